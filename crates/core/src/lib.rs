@@ -1,0 +1,1 @@
+//! Graphs, and what an op is written against.

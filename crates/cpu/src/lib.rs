@@ -1,0 +1,1 @@
+//! SIMD arithmetic on slices.

@@ -1,0 +1,1 @@
+//! Dtypes, shapes, buffers, strings and statuses.
