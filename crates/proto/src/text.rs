@@ -1,0 +1,117 @@
+//! The protobuf text format (`.pbtxt`).
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use prost::Message;
+use prost_reflect::text_format::FormatOptions;
+use prost_reflect::{DescriptorPool, DynamicMessage};
+
+/// The binary decoder's limit. The text parser recurses once per level, and has no limit of its own.
+const MAX_NESTING: usize = 100;
+
+static POOL: LazyLock<Result<DescriptorPool, Error>> = LazyLock::new(|| {
+    DescriptorPool::decode(&include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"))[..]).map_err(Error::new)
+});
+
+/// Why a text could not be read or written.
+#[derive(Clone, Debug)]
+pub struct Error(String);
+
+impl Error {
+    fn new(cause: impl fmt::Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Parses `text` as the message called `full_name`, such as `tensorflow.GraphDef`.
+pub fn parse<M: Message + Default>(full_name: &str, text: &str) -> Result<M, Error> {
+    M::decode(bytes::Bytes::from(to_binary(full_name, text)?)).map_err(Error::new)
+}
+
+/// Converts the text form of the message called `full_name` to its binary form.
+pub fn to_binary(full_name: &str, text: &str) -> Result<Vec<u8>, Error> {
+    check_nesting(text)?;
+    let mut message = empty(full_name)?;
+    message.merge_text_format(text).map_err(Error::new)?;
+    Ok(message.encode_to_vec())
+}
+
+/// Prints `message`, whose type is called `full_name`, a field to a line.
+pub fn print<M: Message>(full_name: &str, message: &M) -> Result<String, Error> {
+    format(full_name, &message.encode_to_vec(), true)
+}
+
+/// Prints `message`, whose type is called `full_name`, on one line.
+pub fn print_line<M: Message>(full_name: &str, message: &M) -> Result<String, Error> {
+    format(full_name, &message.encode_to_vec(), false)
+}
+
+fn format(full_name: &str, binary: &[u8], pretty: bool) -> Result<String, Error> {
+    let mut message = empty(full_name)?;
+    message.merge(binary).map_err(Error::new)?;
+    let mut text = message.to_text_format_with_options(&FormatOptions::new().pretty(pretty));
+    if pretty && !text.is_empty() {
+        text.push('\n');
+    }
+    Ok(text)
+}
+
+fn empty(full_name: &str) -> Result<DynamicMessage, Error> {
+    let descriptor = POOL.as_ref().map_err(Error::clone)?.get_message_by_name(full_name);
+    descriptor.map(DynamicMessage::new).ok_or_else(|| Error(format!("there is no message type {full_name}")))
+}
+
+fn check_nesting(text: &str) -> Result<(), Error> {
+    let mut depth = 0usize;
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'#' => _ = bytes.find(|&byte| byte == b'\n'),
+            b'"' | b'\'' => {
+                while let Some(inner) = bytes.next().filter(|&inner| inner != byte) {
+                    if inner == b'\\' {
+                        bytes.next();
+                    }
+                }
+            }
+            b'{' | b'<' if depth == MAX_NESTING => {
+                return Err(Error(format!("messages are nested more than {MAX_NESTING} deep")));
+            }
+            b'{' | b'<' => depth += 1,
+            b'}' | b'>' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{AttrValue, GraphDef};
+
+    #[test]
+    fn text_round_trips() {
+        let text = r#"node { name: "a{" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } } # {"#;
+        let graph: GraphDef = parse("tensorflow.GraphDef", text).unwrap();
+        assert_eq!(graph.node[0].name, "a{");
+        let printed = print("tensorflow.GraphDef", &graph).unwrap();
+        assert_eq!(parse::<GraphDef>("tensorflow.GraphDef", &printed).unwrap(), graph);
+    }
+
+    #[test]
+    fn deep_nesting_is_an_error() {
+        let text = "func { attr { value { ".repeat(100_000);
+        let error = parse::<AttrValue>("tensorflow.AttrValue", &text).unwrap_err();
+        assert!(error.to_string().contains("nested"));
+    }
+}

@@ -1,0 +1,115 @@
+"""Writes the interface definitions that Ferroflow shares with TensorFlow.
+
+Run it with a Python that has TensorFlow 2.21. It writes the protobuf schemas (names and field numbers) to
+crates/proto/schemas, and the op definitions, without their prose, to crates/core/src/graph/op_defs.bin.
+"""
+
+import importlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pb2
+from tensorflow.core.framework import op_def_pb2
+from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import op_def_registry
+
+ROOT = Path(__file__).resolve().parent.parent
+MODULES = {
+    "example": "example feature",
+    "framework": "api_def device_attributes function graph graph_debug_info kernel_def op_def resource_handle summary",
+    "protobuf": "config meta_graph saved_model struct tensor_bundle tensorflow_server",
+    "util": "event saved_tensor_slice",
+}
+INTERNAL_OPS = """
+    _Arg _Retval _Send _Recv _HostSend _HostRecv _FusedConv2D _FusedMatMul _FusedBatchNormEx
+    _FusedDepthwiseConv2dNative _ParallelConcatStart _ParallelConcatUpdate
+"""
+Field = descriptor_pb2.FieldDescriptorProto
+
+
+def type_name(field: Any) -> str:
+    return str(field.type_name or Field.Type.Name(field.type).removeprefix("TYPE_").lower())
+
+
+def field_line(field: Any, maps: dict[str, Any], optional: bool) -> str:
+    if field.label == Field.LABEL_REPEATED and (entry := maps.get(field.type_name.rpartition(".")[2])):
+        kind = f"map<{type_name(entry.field[0])}, {type_name(entry.field[1])}>"
+    elif field.label == Field.LABEL_REPEATED:
+        kind = f"repeated {type_name(field)}"
+    else:
+        kind = "optional " * optional + type_name(field)
+    unpacked = field.options.HasField("packed") and not field.options.packed
+    return f"{kind} {field.name} = {field.number}{' [packed = false]' * unpacked};"
+
+
+def block(head: str, lines: list[str]) -> list[str]:
+    return [head + " {", *("  " + line for line in lines), "}"]
+
+
+def enum_lines(enum: Any) -> list[str]:
+    alias = ["option allow_alias = true;"] * enum.options.allow_alias
+    return block(f"enum {enum.name}", alias + [f"{value.name} = {value.number};" for value in enum.value])
+
+
+def message_lines(message: Any, proto2: bool) -> list[str]:
+    maps = {nested.name: nested for nested in message.nested_type if nested.options.map_entry}
+    lines = [line for enum in message.enum_type for line in enum_lines(enum)]
+    for nested in message.nested_type:
+        if nested.name not in maps:
+            lines += message_lines(nested, proto2)
+    oneofs: dict[str, list[str]] = {}
+    for field in message.field:
+        if field.HasField("oneof_index") and not field.proto3_optional:
+            oneofs.setdefault(message.oneof_decl[field.oneof_index].name, []).append(field_line(field, maps, False))
+        else:
+            lines.append(field_line(field, maps, proto2 or field.proto3_optional))
+    lines += [line for name, fields in oneofs.items() for line in block(f"oneof {name}", fields)]
+    if message.reserved_name:
+        lines.append("reserved " + ", ".join(f'"{name}"' for name in message.reserved_name) + ";")
+    return block(f"message {message.name}", lines)
+
+
+def schema_files() -> Iterator[Any]:
+    """The files of MODULES and all that they import, apart from protobuf's own."""
+    names = [f"tensorflow.core.{folder}.{name}_pb2" for folder, names in MODULES.items() for name in names.split()]
+    pending, seen = [importlib.import_module(name).DESCRIPTOR for name in names], set()
+    while pending:
+        file = pending.pop()
+        if file.name not in seen and not file.name.startswith("google/"):
+            seen.add(file.name)
+            pending += file.dependencies
+            yield descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
+
+
+def write_schemas() -> None:
+    for file in schema_files():
+        lines = [f'syntax = "{file.syntax or "proto2"}";', f"package {file.package};"]
+        for index, name in enumerate(file.dependency):
+            lines.append(f'import {"public " * (index in file.public_dependency)}"{name}";')
+        messages = [message_lines(message, file.syntax != "proto3") for message in file.message_type]
+        for definition in [*map(enum_lines, file.enum_type), *messages]:
+            lines += ["", *definition]
+        path = ROOT / "crates/proto/schemas" / file.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(lines) + "\n")
+
+
+def write_op_defs() -> None:
+    listed = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
+    ops = [op for op in listed.op if not op.name.startswith("_")]
+    ops += [op_def_registry.get(name) for name in INTERNAL_OPS.split()]
+    result = op_def_pb2.OpList(op=sorted(ops, key=lambda op: op.name))
+    for op in result.op:
+        op.ClearField("summary")
+        for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
+            part.ClearField("description")
+        if op.HasField("deprecation"):
+            op.deprecation.ClearField("explanation")
+    (ROOT / "crates/core/src/graph/op_defs.bin").write_bytes(result.SerializeToString(deterministic=True))
+    print(f"{len(result.op)} ops, {result.ByteSize()} bytes")
+
+
+if __name__ == "__main__":
+    write_schemas()
+    write_op_defs()
