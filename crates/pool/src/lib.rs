@@ -1,1 +1,150 @@
 //! The thread pool and the floating-point mode of kernels.
+#![allow(unsafe_code)]
+
+mod denormals;
+mod workers;
+
+use std::sync::{Mutex, PoisonError};
+
+pub use denormals::FlushDenormals;
+use workers::LazyWorkers;
+
+/// The least work, in cycles, that pays for handing a chunk to another thread.
+const MIN_CHUNK_COST: usize = 12_000;
+/// Several chunks per thread even out a worker that starts late or is preempted.
+const CHUNKS_PER_THREAD: usize = 4;
+
+/// The number of CPUs that the affinity mask and the cgroup quota leave to this process.
+pub fn available_cpus() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Runs loops on the calling thread and up to `threads - 1` workers.
+///
+/// Calls may nest and may come from many threads at once. A forked child makes workers of its own.
+pub struct Pool {
+    threads: usize,
+    workers: LazyWorkers,
+}
+
+impl Pool {
+    /// Starts no thread until the first parallel call. Zero counts as one.
+    pub const fn new(threads: usize) -> Pool {
+        Pool { threads: if threads == 0 { 1 } else { threads }, workers: LazyWorkers::new() }
+    }
+
+    /// The pool that runs everything on the calling thread.
+    pub fn serial() -> &'static Pool {
+        static SERIAL: Pool = Pool::new(1);
+        &SERIAL
+    }
+
+    /// The number of threads, counting the caller.
+    #[inline]
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Calls `f` once for each of `0..tasks`. A panic in a task is resumed here once no task is running.
+    #[inline]
+    pub fn for_each(&self, tasks: usize, f: impl Fn(usize) + Sync) {
+        self.run(tasks, &f);
+    }
+
+    /// Splits `out` at multiples of `unit` and calls `f` with the index of each chunk's first unit.
+    ///
+    /// `cost_per_unit` is in cycles, roughly. The last unit may be short, an empty `out` makes no call, and a `unit`
+    /// of zero leaves `out` whole. The split depends only on the arguments and the thread count.
+    #[inline]
+    pub fn for_chunks<T: Send>(
+        &self,
+        out: &mut [T],
+        unit: usize,
+        cost_per_unit: usize,
+        f: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        let base = Base(out.as_mut_ptr());
+        self.split(out.len(), unit, cost_per_unit, &|first, start, len| {
+            // SAFETY: `split` hands out disjoint ranges of `0..out.len()`, and `out` is borrowed until it returns.
+            f(first, unsafe { std::slice::from_raw_parts_mut(base.get().add(start), len) })
+        });
+    }
+
+    /// As [`Pool::for_chunks`], and returns the error of the lowest chunk that failed.
+    #[inline]
+    pub fn try_for_chunks<T: Send, E: Send>(
+        &self,
+        out: &mut [T],
+        unit: usize,
+        cost_per_unit: usize,
+        f: impl Fn(usize, &mut [T]) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let lowest = Mutex::new(None);
+        self.for_chunks(out, unit, cost_per_unit, |first, chunk| {
+            if let Err(error) = f(first, chunk) {
+                keep_lowest(&lowest, first, error);
+            }
+        });
+        lowest.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// How many chunks `units` units of work are worth: at least one, and a multiple of the threads where it can be.
+    #[inline]
+    pub fn chunk_count(&self, units: usize, cost_per_unit: usize) -> usize {
+        if self.threads == 1 {
+            return 1;
+        }
+        let worth = units.saturating_mul(cost_per_unit.max(1)) / MIN_CHUNK_COST;
+        let chunks = worth.min(units).min(self.threads.saturating_mul(CHUNKS_PER_THREAD)).max(1);
+        if chunks > self.threads { chunks - chunks % self.threads } else { chunks }
+    }
+
+    /// Calls `f(first unit, first element, elements)` for each chunk.
+    fn split(&self, len: usize, unit: usize, cost_per_unit: usize, f: &(dyn Fn(usize, usize, usize) + Sync)) {
+        if len == 0 {
+            return;
+        }
+        let units = if self.threads == 1 || unit == 0 { 1 } else { len.div_ceil(unit) };
+        let chunks = self.chunk_count(units, cost_per_unit);
+        if chunks == 1 {
+            return f(0, 0, len);
+        }
+        let first_unit = |chunk: usize| chunk * (units / chunks) + chunk.min(units % chunks);
+        self.run(chunks, &|chunk| {
+            let (first, end) = (first_unit(chunk), first_unit(chunk + 1).saturating_mul(unit).min(len));
+            f(first, first * unit, end - first * unit);
+        });
+    }
+
+    fn run(&self, tasks: usize, f: &(dyn Fn(usize) + Sync)) {
+        if tasks < 2 || self.threads == 1 || !self.workers.get(self.threads - 1).try_run(tasks, f) {
+            (0..tasks).for_each(f);
+        }
+    }
+}
+
+impl std::fmt::Debug for Pool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Pool").field("threads", &self.threads).finish_non_exhaustive()
+    }
+}
+
+#[cold]
+fn keep_lowest<E>(lowest: &Mutex<Option<(usize, E)>>, index: usize, error: E) {
+    let mut lowest = lowest.lock().unwrap_or_else(PoisonError::into_inner);
+    if lowest.as_ref().is_none_or(|(kept, _)| index < *kept) {
+        *lowest = Some((index, error));
+    }
+}
+
+/// The start of a slice whose disjoint parts go to different threads.
+struct Base<T>(*mut T);
+
+// SAFETY: each element is reached by one thread only, which is sending it.
+unsafe impl<T: Send> Sync for Base<T> {}
+
+impl<T> Base<T> {
+    fn get(&self) -> *mut T {
+        self.0
+    }
+}

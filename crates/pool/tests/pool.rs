@@ -1,0 +1,87 @@
+//! The pool as its callers see it.
+#![allow(unsafe_code)]
+
+use std::hint::black_box;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ferroflow_pool::{FlushDenormals, Pool};
+
+/// Runs `f` on the caller and on a worker at once.
+fn on_both_threads(pool: &Pool, f: impl Fn(usize) + Sync) {
+    let barrier = Barrier::new(2);
+    pool.for_each(2, |task| {
+        barrier.wait();
+        f(task);
+    });
+}
+
+#[test]
+fn chunks_cover_the_slice_once() {
+    for pool in [Pool::new(1), Pool::new(3)] {
+        for (len, unit) in [(0, 4), (5, 0), (1, 7), (1000, 7), (1001, 1), (64, 8)] {
+            let mut out = vec![0; len];
+            pool.for_chunks(&mut out, unit, 1 << 20, |first, chunk| {
+                chunk.iter_mut().zip(first * unit..).for_each(|(value, index)| *value += index + 1);
+            });
+            assert!(out.into_iter().eq(1..=len));
+        }
+    }
+}
+
+#[test]
+fn the_lowest_error_wins() {
+    let fail_from_two = |first, _: &mut [u8]| if first >= 2 { Err(first) } else { Ok(()) };
+    assert_eq!(Pool::new(4).try_for_chunks(&mut [0; 8], 1, 1 << 20, fail_from_two), Err(2));
+}
+
+#[test]
+fn calls_nest_and_overlap() {
+    let (pool, sum) = (Pool::new(3), AtomicUsize::new(0));
+    std::thread::scope(|scope| {
+        for _ in 0..6 {
+            scope.spawn(|| pool.for_each(50, |_| pool.for_each(10, |task| _ = sum.fetch_add(task, Relaxed))));
+        }
+    });
+    assert_eq!(sum.into_inner(), 6 * 50 * 45);
+}
+
+#[test]
+fn a_panic_reaches_the_caller() {
+    let pool = Pool::new(2);
+    for failing in [0, 1] {
+        assert!(catch_unwind(AssertUnwindSafe(|| on_both_threads(&pool, |task| assert_ne!(task, failing)))).is_err());
+    }
+}
+
+#[test]
+fn a_forked_child_gets_workers() {
+    let pool = Pool::new(2);
+    on_both_threads(&pool, |_| ());
+    let mut status = -1;
+    // SAFETY: the child uses only the pool and the allocator, and leaves without running the parent's exit handlers.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(20);
+            on_both_threads(&pool, |_| ());
+            drop(pool);
+            libc::_exit(0);
+        }
+        libc::waitpid(child, &mut status, 0);
+    }
+    assert_eq!(status, 0);
+}
+
+#[test]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn denormals_are_flushed_only_under_the_guard() {
+    let halved = || black_box(black_box(f32::MIN_POSITIVE) / 2.0).to_bits();
+    let pool = Pool::new(2);
+    pool.for_each(2, |_| ());
+    let guard = FlushDenormals::new();
+    on_both_threads(&pool, |_| assert_eq!(halved(), 0));
+    drop(guard);
+    assert_ne!(halved(), 0);
+}
