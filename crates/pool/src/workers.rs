@@ -172,7 +172,8 @@ struct Board {
 impl Board {
     fn serve(&self) {
         let _flush = FlushDenormals::new();
-        while poll(|| self.slots.iter().any(Slot::help) || self.closing.load(Relaxed)) && !self.closing.load(Relaxed) {}
+        let closing = || self.closing.load(Relaxed);
+        while !closing() && poll(|| self.slots.iter().any(Slot::help) || closing()) {}
         self.awake.fetch_sub(1, Relaxed);
     }
 }
