@@ -1,1 +1,50 @@
-fn main() {}
+//! `cargo xtask`: what plain cargo cannot do for a C library.
+
+mod headers;
+mod install;
+mod programs;
+mod workspace;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  demo                  classify handwritten digits from a C program
+  install --prefix DIR  build the release library, and install it with its headers
+  headers [--check]     write the generated headers in include/, or check that they are current
+  test [NAME]           run the Rust tests, then the C tests and examples; NAME picks only some C programs
+      --valgrind        run only the C programs, under Valgrind
+      --reference DIR   run only the C programs, against TensorFlow's own DIR/lib and DIR/include
+      --library DIR     run only the C programs, against a Ferroflow library that is already built in DIR";
+
+fn main() -> Result<()> {
+    let mut args = pico_args::Arguments::from_env();
+    let task: Box<dyn FnOnce() -> Result<()>> = match args.subcommand()?.as_deref() {
+        Some("demo") => Box::new(programs::demo),
+        Some("install") => {
+            let prefix: PathBuf = args.value_from_str("--prefix")?;
+            Box::new(move || install::install(&prefix))
+        }
+        Some("headers") => {
+            let check = args.contains("--check");
+            Box::new(move || headers::generate(check))
+        }
+        Some("test") => {
+            let options = programs::TestOptions {
+                valgrind: args.contains("--valgrind"),
+                reference: args.opt_value_from_str("--reference")?,
+                library: args.opt_value_from_str("--library")?,
+                filter: args.opt_free_from_str()?,
+            };
+            Box::new(move || programs::test(&options))
+        }
+        _ => bail!("{USAGE}"),
+    };
+    if let Some(extra) = args.finish().first() {
+        bail!("unexpected argument {}\n{USAGE}", extra.display());
+    }
+    task()
+}

@@ -1,0 +1,67 @@
+//! Writes a header for each module of `ffi` with cbindgen.
+
+use std::fs;
+
+use anyhow::{Error, Result, ensure};
+
+use crate::workspace::{root, write};
+
+/// Each header's name below `tensorflow/c/`, and the headers that it includes.
+///
+/// `NAME.h` is made from the module `ffi/src/NAME.rs` or `ffi/src/NAME/mod.rs`. What Rust cannot declare (macros, and
+/// enums that callers may fill with any integer) comes from `ffi/src/NAME.in.h`, if that exists.
+const HEADERS: &[(&str, &[&str])] = &[
+    ("tf_status", &["xla/tsl/c/tsl_status.h"]),
+    ("tf_buffer", &[]),
+    ("tf_datatype", &[]),
+    ("tf_tensor", &["tensorflow/c/tf_datatype.h", "tensorflow/c/tf_status.h"]),
+    ("tf_tstring", &["tensorflow/c/tf_tensor.h", "tensorflow/core/platform/ctstring.h"]),
+    (
+        "c_api",
+        &[
+            "tensorflow/c/tf_attrtype.h",
+            "tensorflow/c/tf_buffer.h",
+            "tensorflow/c/tf_datatype.h",
+            "tensorflow/c/tf_status.h",
+            "tensorflow/c/tf_tensor.h",
+            "tensorflow/c/tf_tstring.h",
+        ],
+    ),
+];
+
+/// Writes the headers, or with `check` fails if one of them would change.
+pub fn generate(check: bool) -> Result<()> {
+    for (name, includes) in HEADERS {
+        let path = root().join(format!("include/tensorflow/c/{name}.h"));
+        let text = header(name, includes)?;
+        if fs::read_to_string(&path).ok().as_ref() != Some(&text) {
+            ensure!(!check, "{} is out of date: run `cargo xtask headers`", path.display());
+            write(&path, text.as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+fn header(name: &str, includes: &[&str]) -> Result<String> {
+    let sources = root().join("ffi/src");
+    let file = sources.join(format!("{name}.rs"));
+    let module = if file.exists() { file } else { sources.join(name).join("mod.rs") };
+
+    let mut config = cbindgen::Config::from_file(root().join("cbindgen.toml")).map_err(Error::msg)?;
+    config.header = Some(introduction(&fs::read_to_string(&module)?));
+    config.include_guard = Some(format!("TENSORFLOW_C_{}_H_", name.replace('/', "_").to_uppercase()));
+    config.includes.extend(includes.iter().map(ToString::to_string));
+    let declarations = fs::read_to_string(sources.join(format!("{name}.in.h"))).ok();
+    config.after_includes = declarations.map(|text| format!("\n{}", text.trim_end()));
+
+    let mut bytes = Vec::new();
+    cbindgen::Builder::new().with_config(config).with_src(module).generate()?.write(&mut bytes);
+    Ok(String::from_utf8(bytes)?)
+}
+
+/// The module's own documentation, as a C comment.
+fn introduction(source: &str) -> String {
+    let lines = source.lines().map_while(|line| line.strip_prefix("//!"));
+    let text: String = lines.map(|line| format!("//{line}\n")).collect();
+    text + "//\n// Generated from ffi/src by `cargo xtask headers`. Do not edit."
+}
