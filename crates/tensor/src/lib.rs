@@ -1,1 +1,29 @@
-//! Dtypes, shapes, buffers, strings and statuses.
+//! Dtypes, shapes, buffers, strings and statuses: the values that flow through a graph.
+#![allow(unsafe_code)]
+
+mod arguments;
+mod buffer;
+mod cast;
+mod dtype;
+mod element;
+mod layout;
+mod object;
+mod partial_shape;
+mod recycler;
+mod shape;
+mod status;
+mod string;
+mod tensor;
+
+pub use buffer::ALIGNMENT;
+pub use dtype::{DType, DTypeSet};
+pub use element::{Bits, C64, C128, Element, Number, Real};
+pub use half::{self, bf16, f16};
+pub use layout::Walk;
+pub use object::{Handle, Resource, ResourceName, Variant, VariantValue};
+pub use partial_shape::{Dim, PartialShape};
+pub use recycler::Recycler;
+pub use shape::{MAX_RANK, Shape, checked_product, resolve_axis};
+pub use status::{Code, Result, Status, try_reserve, try_vec};
+pub use string::TString;
+pub use tensor::Tensor;

@@ -1,0 +1,125 @@
+//! Elements that stand for objects: variants are values, and resource handles point at shared state.
+
+use std::{any::Any, fmt, sync::Arc};
+
+use crate::{Result, Tensor, bail, status};
+
+/// What a variant element can hold, such as a tensor list or a dataset.
+pub trait VariantValue: Any + Send + Sync {
+    /// The name under which TensorFlow serialises the type.
+    fn type_name(&self) -> &'static str;
+
+    /// The result of `ZerosLike`.
+    fn zeros_like(&self) -> Result<Variant> {
+        bail!(Internal, "ZerosLike is not defined for a variant of type {}", self.type_name())
+    }
+
+    /// The result of `AddN`.
+    fn add(&self, _other: &Variant) -> Result<Variant> {
+        bail!(Internal, "AddN is not defined for a variant of type {}", self.type_name())
+    }
+
+    /// The metadata and tensors of a `VariantTensorDataProto`.
+    fn encode(&self) -> Result<(Vec<u8>, Vec<Tensor>)> {
+        bail!(Unimplemented, "a variant of type {} cannot be serialised", self.type_name())
+    }
+}
+
+/// An element of dtype variant. Clones share the value until one of them is changed.
+#[derive(Clone, Default)]
+pub struct Variant(Option<Arc<dyn VariantValue>>);
+
+impl Variant {
+    pub fn new(value: impl VariantValue) -> Variant {
+        Variant(Some(Arc::new(value)))
+    }
+
+    /// `None` for an element that was never set.
+    pub fn value(&self) -> Option<&dyn VariantValue> {
+        self.0.as_deref()
+    }
+
+    pub fn get<T: VariantValue>(&self) -> Result<&T> {
+        let value = self.value().and_then(|value| (value as &dyn Any).downcast_ref());
+        value.ok_or_else(|| status!("expected a variant that holds a {}, got {self:?}", short_name::<T>()))
+    }
+
+    /// The value, to change in place. It is copied first if a clone shares it.
+    pub fn make_mut<T: VariantValue + Clone>(&mut self) -> Result<&mut T> {
+        let value = self.get::<T>()?;
+        if self.0.as_ref().is_some_and(|shared| Arc::strong_count(shared) > 1) {
+            *self = Variant::new(value.clone());
+        }
+        let value = self.0.as_mut().and_then(Arc::get_mut).and_then(|value| (value as &mut dyn Any).downcast_mut());
+        Ok(value.expect("the value was made unique, and its type was checked"))
+    }
+}
+
+impl fmt::Debug for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Variant<{}>", self.value().map_or("empty", VariantValue::type_name))
+    }
+}
+
+/// State that outlives a run, such as a variable, a table or a queue.
+pub trait Resource: Any + Send + Sync {
+    /// Lets go of the contents, for `DestroyResourceOp`. Handles may still point at the resource afterwards.
+    fn destroy(&self) {}
+}
+
+/// Where a resource is filed in its session. An anonymous resource has an empty name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ResourceName {
+    pub container: String,
+    pub name: String,
+}
+
+/// An element of dtype resource. It keeps its resource alive.
+#[derive(Clone, Default)]
+pub struct Handle(Option<Arc<(ResourceName, Arc<dyn Resource>)>>);
+
+impl Handle {
+    pub fn new(name: ResourceName, resource: Arc<dyn Resource>) -> Handle {
+        Handle(Some(Arc::new((name, resource))))
+    }
+
+    pub fn anonymous(resource: impl Resource) -> Handle {
+        Handle::new(ResourceName::default(), Arc::new(resource))
+    }
+
+    /// `None` for an element that was never set.
+    pub fn name(&self) -> Option<&ResourceName> {
+        self.0.as_ref().map(|inner| &inner.0)
+    }
+
+    #[inline]
+    pub fn resource(&self) -> Result<&Arc<dyn Resource>> {
+        self.0.as_ref().map(|inner| &inner.1).ok_or_else(|| status!("the resource handle is empty"))
+    }
+
+    #[inline]
+    pub fn get<T: Resource>(&self) -> Result<&T> {
+        let resource: &dyn Any = &**self.resource()?;
+        resource.downcast_ref().ok_or_else(|| self.wrong_type(short_name::<T>()))
+    }
+
+    /// As [`get`](Self::get), for a resource that has to outlive the handle.
+    pub fn get_shared<T: Resource>(&self) -> Result<Arc<T>> {
+        let resource: Arc<dyn Any + Send + Sync> = self.resource()?.clone();
+        resource.downcast().map_err(|_| self.wrong_type(short_name::<T>()))
+    }
+
+    fn wrong_type(&self, expected: &str) -> crate::Status {
+        status!("Trying to access resource using the wrong type: {self:?} is not a {expected}")
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Resource<{}>", self.name().map_or("", |name| &name.name))
+    }
+}
+
+fn short_name<T>() -> &'static str {
+    std::any::type_name::<T>().rsplit("::").next().unwrap_or_default()
+}

@@ -1,0 +1,330 @@
+//! A dense, row-major array of elements of one dtype.
+
+use std::{any::Any, fmt, ops::Range, ptr::NonNull, slice};
+
+use ndarray::{ArrayViewD, ArrayViewMutD};
+
+use crate::buffer::{Buffer, Derived, EXPOSED, FOREIGN, STABLE};
+use crate::{DType, Element, Result, Shape, checked_product, ensure, status};
+
+/// A tensor. Clones and slices share storage, and writing to shared storage copies it first.
+#[derive(Clone)]
+pub struct Tensor {
+    buffer: Buffer,
+    /// `len` elements that `buffer` keeps alive.
+    data: NonNull<u8>,
+    len: usize,
+    shape: Shape,
+    dtype: DType,
+}
+
+// SAFETY: `data` points into the buffer, which is `Send + Sync`, and is written only through a unique reference.
+unsafe impl Send for Tensor {}
+// SAFETY: as above.
+unsafe impl Sync for Tensor {}
+
+impl Tensor {
+    fn allocate(dtype: DType, shape: Shape, zeroed: bool) -> Result<Tensor> {
+        let len = checked_product(&shape)?;
+        let buffer = Buffer::new(dtype, len, zeroed)?;
+        Ok(Tensor { data: buffer.data(), buffer, len, shape, dtype })
+    }
+
+    /// Zeros, or empty strings, variants or handles.
+    #[inline]
+    pub fn zeros(dtype: DType, shape: impl Into<Shape>) -> Result<Tensor> {
+        Tensor::allocate(dtype, shape.into(), true)
+    }
+
+    /// A tensor of arbitrary values, for a caller that writes every element.
+    #[inline]
+    pub fn for_overwrite(dtype: DType, shape: impl Into<Shape>) -> Result<Tensor> {
+        Tensor::allocate(dtype, shape.into(), false)
+    }
+
+    pub fn scalar<T: Element>(value: T) -> Result<Tensor> {
+        Tensor::from_iter([], [value])
+    }
+
+    pub fn vector<T: Element>(values: &[T]) -> Result<Tensor> {
+        Tensor::from_slice([values.len()], values)
+    }
+
+    pub fn full<T: Element>(shape: impl Into<Shape>, value: T) -> Result<Tensor> {
+        let mut tensor = Tensor::for_overwrite(T::DTYPE, shape)?;
+        tensor.data_mut()?.fill(value);
+        Ok(tensor)
+    }
+
+    pub fn from_slice<T: Element>(shape: impl Into<Shape>, values: &[T]) -> Result<Tensor> {
+        let mut tensor = Tensor::for_overwrite(T::DTYPE, shape)?;
+        ensure!(tensor.len == values.len(), "{} values do not fill shape {}", values.len(), tensor.shape);
+        tensor.data_mut()?.clone_from_slice(values);
+        Ok(tensor)
+    }
+
+    /// Takes as many values as the shape needs, from an iterator or a `Vec`. Too few are an error.
+    pub fn from_iter<T: Element>(shape: impl Into<Shape>, values: impl IntoIterator<Item = T>) -> Result<Tensor> {
+        let mut tensor = Tensor::for_overwrite(T::DTYPE, shape)?;
+        let count = tensor.data_mut()?.iter_mut().zip(values).map(|(slot, value)| *slot = value).count();
+        ensure!(count == tensor.len, "{count} values do not fill shape {}", tensor.shape);
+        Ok(tensor)
+    }
+
+    /// A copy of little-endian elements of a plain dtype. Any byte but 0 is a true bool.
+    pub fn from_bytes(dtype: DType, shape: impl Into<Shape>, bytes: &[u8]) -> Result<Tensor> {
+        let shape = shape.into();
+        let fits = checked_product(&shape)?.checked_mul(dtype.size()) == Some(bytes.len());
+        ensure!(fits, "{} bytes are not a {dtype} tensor of shape {shape}", bytes.len());
+        let mut tensor = Tensor::for_overwrite(dtype, shape)?;
+        tensor.bytes_mut()?.copy_from_slice(bytes);
+        if dtype == DType::Bool {
+            tensor.data_mut::<bool>()?;
+        }
+        Ok(tensor)
+    }
+
+    /// A tensor over a client's memory, which we only read. `release` is called when the last clone goes, or at once
+    /// on failure.
+    ///
+    /// # Safety
+    /// `data` holds the shape's elements, validly and aligned for their type, until `release` is called. They do not
+    /// change while a reference to them is alive.
+    pub unsafe fn adopt(
+        dtype: DType,
+        shape: Shape,
+        data: NonNull<u8>,
+        release: Box<dyn FnOnce() + Send>,
+    ) -> Result<Tensor> {
+        let buffer = Buffer::foreign(release)?;
+        Ok(Tensor { buffer, data, len: checked_product(&shape)?, shape, dtype })
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.len * self.dtype.size()
+    }
+
+    #[inline]
+    fn check<T: Element>(&self) -> Result<()> {
+        ensure!(T::holds(self.dtype), "expected a {} tensor, got {self}", T::DTYPE);
+        Ok(())
+    }
+
+    /// The elements. Bools are scanned on each call, so call this outside of loops.
+    #[inline]
+    pub fn data<T: Element>(&self) -> Result<&[T]> {
+        self.check::<T>()?;
+        if T::DTYPE == DType::Bool {
+            ensure!(self.bytes()?.iter().fold(0, |all, byte| all | byte) <= 1, "a bool must be 0 or 1");
+        }
+        // SAFETY: the dtype says that these are `T`s, and bools were checked.
+        Ok(unsafe { slice::from_raw_parts(self.data.as_ptr().cast(), self.len) })
+    }
+
+    /// The elements, to change. Shared storage is copied first.
+    #[inline]
+    pub fn data_mut<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.check::<T>()?;
+        self.make_unique()?;
+        if T::DTYPE == DType::Bool {
+            self.bytes_mut()?.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        // SAFETY: as in `data`, and nobody else can reach the storage.
+        Ok(unsafe { slice::from_raw_parts_mut(self.data.as_ptr().cast(), self.len) })
+    }
+
+    /// The bytes of a tensor of a plain dtype.
+    #[inline]
+    pub fn bytes(&self) -> Result<&[u8]> {
+        ensure!(self.dtype.is_plain(), "a {} tensor is not plain bytes", self.dtype);
+        // SAFETY: plain elements are initialised bytes.
+        Ok(unsafe { slice::from_raw_parts(self.data.as_ptr(), self.byte_len()) })
+    }
+
+    /// As [`bytes`](Self::bytes), to change. Shared storage is copied first.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
+        self.bytes()?;
+        self.make_unique()?;
+        // SAFETY: nobody else can reach the storage, and any bytes are valid until `data` checks them.
+        Ok(unsafe { slice::from_raw_parts_mut(self.data.as_ptr(), self.byte_len()) })
+    }
+
+    /// The elements as an `ndarray`, for ops that are not hot.
+    pub fn view<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
+        ArrayViewD::from_shape(&*self.shape, self.data()?).map_err(|error| status!("{error}"))
+    }
+
+    pub fn view_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
+        let shape = self.shape.clone();
+        ArrayViewMutD::from_shape(&*shape, self.data_mut()?).map_err(|error| status!("{error}"))
+    }
+
+    /// Whether writing needs no copy.
+    #[inline]
+    pub fn is_writable(&self) -> bool {
+        self.buffer.is_unique() && !self.is_exposed()
+    }
+
+    #[inline]
+    fn make_unique(&mut self) -> Result<()> {
+        if !self.buffer.begin_write() {
+            *self = self.deep_copy()?;
+        }
+        Ok(())
+    }
+
+    /// The same elements in another shape.
+    #[inline]
+    pub fn reshaped(mut self, shape: impl Into<Shape>) -> Result<Tensor> {
+        let shape = shape.into();
+        ensure!(checked_product(&shape)? == self.len, "cannot reshape a tensor of shape {} to {shape}", self.shape);
+        self.shape = shape;
+        Ok(self)
+    }
+
+    /// The same bytes as another plain dtype and shape of equal size.
+    pub fn bitcast(self, dtype: DType, shape: impl Into<Shape>) -> Result<Tensor> {
+        let shape = shape.into();
+        let len = checked_product(&shape)?;
+        let same_size = len.checked_mul(dtype.size()) == Some(self.bytes()?.len());
+        ensure!(dtype.is_plain() && same_size, "cannot bitcast {self} to {dtype}{shape}");
+        if !self.data.addr().get().is_multiple_of(dtype.size().min(8)) {
+            return Tensor::from_bytes(dtype, shape, self.bytes()?);
+        }
+        Ok(Tensor { dtype, shape, len, ..self })
+    }
+
+    /// The elements from position `start` on, in a shape, without a copy.
+    #[inline]
+    pub fn part(&self, start: usize, shape: impl Into<Shape>) -> Result<Tensor> {
+        let shape = shape.into();
+        let len = checked_product(&shape)?;
+        ensure!(start <= self.len && len <= self.len - start, "{self} has no part of shape {shape} at {start}");
+        // SAFETY: the offset is within the elements.
+        let data = unsafe { self.data.add(start * self.dtype.size()) };
+        Ok(Tensor { buffer: self.buffer.clone(), data, len, shape, dtype: self.dtype })
+    }
+
+    /// A range of the first axis, without a copy.
+    pub fn rows(&self, range: Range<usize>) -> Result<Tensor> {
+        let fits = self.shape.first().is_some_and(|&rows| range.start <= range.end && range.end <= rows);
+        ensure!(fits, "{self} has no rows {range:?}");
+        self.part(range.start * self.shape.split_at_axis(0).2, self.shape.with_dim(0, range.len()))
+    }
+
+    /// One entry of the first axis, which the result lacks, without a copy.
+    pub fn row(&self, index: usize) -> Result<Tensor> {
+        ensure!(self.shape.first().is_some_and(|&rows| index < rows), "{self} has no row {index}");
+        self.part(index * self.shape.split_at_axis(0).2, &self.shape[1..])
+    }
+
+    /// Whether both are the same elements of the same storage, and therefore equal.
+    #[inline]
+    pub fn is_same_as(&self, other: &Tensor) -> bool {
+        self.data == other.data && self.dtype == other.dtype && self.shape == other.shape
+    }
+
+    /// A pointer for a C client, who may write through it for as long as a clone of the tensor lives. From here on we
+    /// neither write to this storage nor cache anything about it.
+    #[inline]
+    pub fn expose(&self) -> NonNull<u8> {
+        self.buffer.set(EXPOSED);
+        self.data
+    }
+
+    #[inline]
+    pub fn is_exposed(&self) -> bool {
+        self.buffer.flags() & EXPOSED != 0
+    }
+
+    /// The address of the first element.
+    pub fn address(&self) -> usize {
+        self.data.addr().get()
+    }
+
+    /// Whether the storage is ours and no other tensor shares it.
+    pub fn is_sole_owner(&self) -> bool {
+        self.buffer.is_unique() && self.buffer.flags() & FOREIGN == 0
+    }
+
+    /// Says that the contents will serve many runs, as a weight does. Writing to them takes that back.
+    #[inline]
+    pub fn mark_stable(&self) {
+        self.buffer.set(STABLE);
+    }
+
+    #[inline]
+    pub fn is_stable(&self) -> bool {
+        self.buffer.flags() & (STABLE | EXPOSED) == STABLE
+    }
+
+    /// Something computed from a stable tensor, such as its packed form, or `None` if the tensor is not stable. It is
+    /// made once for each type and key, and lives with the storage until that is written to.
+    #[inline]
+    pub fn derived<D: Any + Send + Sync>(&self, key: &[usize], make: impl FnOnce() -> Result<D>) -> Result<Option<&D>> {
+        if !self.is_stable() {
+            return Ok(None);
+        }
+        let own = [self.address(), self.len, self.dtype as usize];
+        let (mut link, mut make, mut made) = (self.buffer.derived(), Some(make), None);
+        loop {
+            if let Some(entry) = link.get() {
+                if entry.key[..3] == own
+                    && entry.key[3..] == *key
+                    && let Some(value) = entry.value.downcast_ref()
+                {
+                    return Ok(Some(value));
+                }
+                link = &entry.next;
+                continue;
+            }
+            if let Some(make) = make.take() {
+                let key = [&own, key].concat().into();
+                made = Some(Box::new(Derived { key, value: Box::new(make()?), next: Default::default() }));
+            }
+            // Another thread may have taken this place, and then the search goes on from its entry.
+            made = made.and_then(|entry| link.set(entry).err());
+        }
+    }
+}
+
+/// The dtype and shape, as in `float[2,4]`.
+impl fmt::Display for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.dtype, self.shape)
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Tensor<{self}>")
+    }
+}
