@@ -1,1 +1,20 @@
-//! TensorFlow's C API over Ferroflow.
+//! TensorFlow's C API. Each header has a module of its name, from which `cargo xtask headers` writes it.
+//!
+//! An export converts its arguments, calls the core inside [`guard::guard`], and converts back. Its doc comment becomes
+//! the header's, and is its safety contract: a pointer is either NULL, which is checked, or what the comment says.
+//! The exports rely on nothing else, and only through the functions of [`pointers`], so their bodies carry no `unsafe`
+//! blocks of their own.
+//!
+//! A parameter is `Option<Box<T>>` where the call takes ownership, `Option<&T>` or `Option<&mut T>` where it borrows,
+//! and `*mut T` for an object that threads share although TensorFlow's prototype does not say `const`.
+#![allow(unsafe_code, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, non_camel_case_types)]
+
+mod guard;
+mod pointers;
+
+pub mod c_api;
+pub mod tf_buffer;
+pub mod tf_datatype;
+pub mod tf_status;
+pub mod tf_tensor;
+pub mod tf_tstring;

@@ -1,0 +1,91 @@
+//! Buffers: blocks of bytes, most often serialized protobuf messages.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use ferroflow_proto::Message;
+use ferroflow_tensor::{Result, ensure, status};
+
+use crate::guard::guard_new;
+use crate::pointers::{bytes, message};
+
+/// A block of bytes. `TF_DeleteBuffer` calls `data_deallocator` on it, unless that is NULL.
+///
+/// A call that fills a buffer needs an empty one, as `TF_NewBuffer` returns it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct TF_Buffer {
+    pub data: *const c_void,
+    pub length: usize,
+    pub data_deallocator: Option<unsafe extern "C" fn(data: *mut c_void, length: usize)>,
+}
+
+impl Default for TF_Buffer {
+    fn default() -> Self {
+        Self { data: ptr::null(), length: 0, data_deallocator: None }
+    }
+}
+
+impl TF_Buffer {
+    pub(crate) fn copy_of(bytes: &[u8]) -> Result<Self> {
+        unsafe extern "C" fn release(data: *mut c_void, _length: usize) {
+            libc::free(data);
+        }
+        // SAFETY: malloc takes any size.
+        let data = unsafe { libc::malloc(bytes.len().max(1)) };
+        ensure!(!data.is_null(), ResourceExhausted, "out of memory for a buffer of {} bytes", bytes.len());
+        // SAFETY: the new block has room for the bytes.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), data.cast(), bytes.len()) };
+        Ok(Self { data, length: bytes.len(), data_deallocator: Some(release) })
+    }
+
+    pub(crate) fn of_message(message: &impl Message) -> Result<Self> {
+        Self::copy_of(&message.encode_to_vec())
+    }
+
+    pub(crate) fn check_empty(&self) -> Result<()> {
+        if self.data.is_null() { Ok(()) } else { Err(status!("Passing non-empty TF_Buffer is invalid.")) }
+    }
+
+    /// Fills an empty buffer.
+    pub(crate) fn set(&mut self, bytes: &[u8]) -> Result<()> {
+        self.check_empty()?;
+        *self = Self::copy_of(bytes)?;
+        Ok(())
+    }
+
+    pub(crate) fn set_message(&mut self, message: &impl Message) -> Result<()> {
+        self.set(&message.encode_to_vec())
+    }
+
+    /// Parses the contents as the message whose type is called `kind`.
+    pub(crate) unsafe fn message<M: Message + Default>(&self, kind: &str) -> Result<M> {
+        message(self.data, self.length, kind)
+    }
+}
+
+/// Returns a new buffer with a copy of `proto_len` bytes, or NULL if there is no memory for them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewBufferFromString(proto: *const c_void, proto_len: usize) -> Option<Box<TF_Buffer>> {
+    guard_new(None, || TF_Buffer::copy_of(bytes(proto, proto_len, "proto")?))
+}
+
+/// Returns a new, empty buffer.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_NewBuffer() -> Box<TF_Buffer> {
+    Box::default()
+}
+
+/// Frees a buffer that this library returned, and its bytes. NULL is allowed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeleteBuffer(buffer: Option<Box<TF_Buffer>>) {
+    if let Some(&TF_Buffer { data, length, data_deallocator: Some(release) }) = buffer.as_deref() {
+        release(data.cast_mut(), length);
+    }
+}
+
+/// Returns the buffer's fields. The bytes still belong to `buffer`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_GetBuffer(buffer: *mut TF_Buffer) -> TF_Buffer {
+    buffer.as_ref().copied().unwrap_or_default()
+}

@@ -1,0 +1,153 @@
+//! Statuses: how a call reports that it failed, and why.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::io;
+
+use ferroflow_tensor::{Code, Result, Status};
+
+use crate::guard::{delete, guard};
+use crate::pointers::{c_string, lenient_text, required, terminated};
+
+/// cbindgen:ignore
+pub type TF_Code = c_int;
+
+/// cbindgen:ignore
+pub type TSL_PayloadVisitor = Option<unsafe extern "C" fn(*const c_char, *const c_char, *mut c_void)>;
+
+/// cbindgen:ignore
+#[derive(Default)]
+pub struct TF_Status(Option<Box<Failure>>);
+
+struct Failure {
+    code: TF_Code,
+    message: CString,
+    payloads: BTreeMap<CString, CString>,
+}
+
+impl TF_Status {
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.0 = None;
+    }
+
+    #[cold]
+    pub(crate) fn fail(&mut self, error: &Status) {
+        self.set(error.code() as TF_Code, c_string(error.message()));
+    }
+
+    fn set(&mut self, code: TF_Code, message: CString) {
+        self.0 = (code != 0).then(|| Box::new(Failure { code, message, payloads: BTreeMap::new() }));
+    }
+
+    /// What a client's callback reported.
+    pub fn to_result(&self) -> Result<()> {
+        let Some(failure) = &self.0 else { return Ok(()) };
+        Err(Status::new(Code::from_i32(failure.code).unwrap_or(Code::Unknown), failure.message.to_string_lossy()))
+    }
+}
+
+/// Returns a new status, which is `TF_OK`. Free it with `TF_DeleteStatus`.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_NewStatus() -> Box<TF_Status> {
+    Box::default()
+}
+
+/// Frees a status. NULL is allowed.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteStatus(status: Option<Box<TF_Status>>) {
+    delete(status);
+}
+
+/// Replaces the code and the message, which is copied, and drops the payloads. `TF_OK` has no message.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetStatus(status: Option<&mut TF_Status>, code: TF_Code, message: *const c_char) {
+    guard(None, (), || {
+        let message = terminated(message, "message").map(CString::from).unwrap_or_default();
+        required(status, "status")?.set(code, message);
+        Ok(())
+    })
+}
+
+/// Attaches a copy of `value` under `key`, replacing an earlier one. Does nothing to a status that is `TF_OK`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetPayload(status: Option<&mut TF_Status>, key: *const c_char, value: *const c_char) {
+    guard(None, (), || {
+        if let Some(failure) = &mut required(status, "status")?.0 {
+            failure.payloads.insert(terminated(key, "key")?.into(), terminated(value, "value")?.into());
+        }
+        Ok(())
+    })
+}
+
+/// Calls `visitor` with each payload's key and value, which it must not keep, and with `capture`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_ForEachPayload(
+    status: Option<&TF_Status>,
+    visitor: TSL_PayloadVisitor,
+    capture: *mut c_void,
+) {
+    guard(None, (), || {
+        let visitor = required(visitor, "visitor")?;
+        for (key, value) in required(status, "status")?.0.iter().flat_map(|failure| &failure.payloads) {
+            visitor(key.as_ptr(), value.as_ptr(), capture);
+        }
+        Ok(())
+    })
+}
+
+/// Sets the code that matches an `errno` value, and a message of `context` and the system's description.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetStatusFromIOError(
+    status: Option<&mut TF_Status>,
+    error_code: c_int,
+    context: *const c_char,
+) {
+    guard(status, (), || {
+        let Some(code) = code_of_errno(error_code) else { return Ok(()) };
+        let description = io::Error::from_raw_os_error(error_code).to_string();
+        let description = description.split(" (os error").next().unwrap_or_default();
+        Err(Status::new(code, format!("{}; {description}", lenient_text(context))))
+    })
+}
+
+fn code_of_errno(errno: c_int) -> Option<Code> {
+    use libc::*;
+    Some(match errno {
+        0 => return None,
+        EINVAL | ENAMETOOLONG | E2BIG | EDESTADDRREQ | EDOM | EFAULT | EILSEQ | ENOPROTOOPT | ENOSTR | ENOTSOCK
+        | ENOTTY | EPROTOTYPE | ESPIPE => Code::InvalidArgument,
+        ETIMEDOUT | ETIME => Code::DeadlineExceeded,
+        ENODEV | ENOENT | ENXIO | ESRCH => Code::NotFound,
+        EEXIST | EADDRNOTAVAIL | EALREADY => Code::AlreadyExists,
+        EPERM | EACCES | EROFS => Code::PermissionDenied,
+        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTBLK | ENOTCONN | EPIPE
+        | ESHUTDOWN | ETXTBSY => Code::FailedPrecondition,
+        ENOSPC | EDQUOT | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR | EUSERS => {
+            Code::ResourceExhausted
+        }
+        EFBIG | EOVERFLOW | ERANGE => Code::OutOfRange,
+        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPFNOSUPPORT | EPROTONOSUPPORT | ESOCKTNOSUPPORT | EXDEV => {
+            Code::Unimplemented
+        }
+        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTDOWN | EHOSTUNREACH | ENETDOWN | ENETRESET
+        | ENETUNREACH | ENOLCK | ENOLINK => Code::Unavailable,
+        EDEADLK | ESTALE => Code::Aborted,
+        ECANCELED => Code::Cancelled,
+        _ => Code::Unknown,
+    })
+}
+
+/// Returns the code. That of a NULL status is `TF_INVALID_ARGUMENT`.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_GetCode(status: Option<&TF_Status>) -> TF_Code {
+    status.map_or(Code::InvalidArgument as TF_Code, |status| status.0.as_ref().map_or(0, |failure| failure.code))
+}
+
+/// Returns the message, which is empty for `TF_OK`. It is valid until the status is changed or freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_Message(status: Option<&TF_Status>) -> *const c_char {
+    status
+        .map_or(c"status must not be NULL", |status| status.0.as_ref().map_or(c"", |failure| &failure.message))
+        .as_ptr()
+}

@@ -1,0 +1,282 @@
+//! Tensors: dense arrays in row-major order. The elements of a `TF_STRING` tensor are `TF_TString`s.
+
+use std::ffi::{c_int, c_void};
+use std::num::NonZero;
+use std::ptr::{self, NonNull};
+
+use ferroflow_proto::{Message, ResourceHandleProto};
+use ferroflow_tensor::{ALIGNMENT, DType, Handle, Result, Shape, TString, Tensor, checked_product, ensure};
+
+use crate::guard::{delete, guard, guard_new};
+use crate::pointers::{array, bytes, count, required, shared};
+use crate::tf_datatype::TF_DataType;
+use crate::tf_status::TF_Status;
+
+/// A tensor. Its elements may be shared with other tensors and with running sessions.
+pub struct TF_Tensor {
+    tensor: Tensor,
+    /// What C sees as the data, where that is not just the elements: a buffer that is longer than they are, or
+    /// stand-ins for resources and variants, whose pointers C must not overwrite.
+    storage: Option<Box<Tensor>>,
+}
+
+impl TF_Tensor {
+    /// Wraps a tensor for C, which shares its elements from then on.
+    #[inline]
+    pub(crate) fn new(tensor: Tensor) -> Result<Self> {
+        let storage = if is_opaque(tensor.dtype()) { Some(Box::new(stand_in(&tensor)?)) } else { None };
+        Ok(Self { tensor, storage })
+    }
+
+    /// Wraps the result of a run. A weight is copied, or else C could change it, and its packed forms would be lost.
+    #[inline]
+    pub(crate) fn fetched(tensor: Tensor) -> Result<Self> {
+        Self::new(if tensor.is_stable() && !tensor.is_sole_owner() { tensor.deep_copy()? } else { tensor })
+    }
+
+    #[inline]
+    pub(crate) fn tensor(&self) -> &Tensor {
+        &self.tensor
+    }
+
+    /// What `TF_TensorData` points into.
+    #[inline]
+    pub(crate) fn storage(&self) -> &Tensor {
+        self.storage.as_deref().unwrap_or(&self.tensor)
+    }
+
+    /// A tensor whose data is `storage`, a vector of strings or else of bytes.
+    fn over(storage: Tensor, layout: Layout) -> Result<Self> {
+        let Layout { dtype, shape, .. } = layout;
+        let tensor = match dtype {
+            DType::String => storage.part(0, shape)?,
+            _ if is_opaque(dtype) => Tensor::zeros(dtype, shape)?,
+            _ => storage.part(0, [layout.needed])?.bitcast(dtype, shape)?,
+        };
+        Ok(Self { tensor, storage: Some(Box::new(storage)) })
+    }
+}
+
+fn is_opaque(dtype: DType) -> bool {
+    matches!(dtype, DType::Resource | DType::Variant)
+}
+
+/// The data that C sees of a resource or variant tensor: a scalar handle's serialized form, or else zeros.
+#[cold]
+fn stand_in(tensor: &Tensor) -> Result<Tensor> {
+    match tensor.data::<Handle>() {
+        Ok([handle]) => {
+            let name = handle.name().cloned().unwrap_or_default();
+            let proto = ResourceHandleProto { container: name.container, name: name.name, ..Default::default() };
+            Tensor::vector(&proto.encode_to_vec())
+        }
+        _ => Tensor::zeros(DType::UInt8, [tensor.byte_len()]),
+    }
+}
+
+/// A client's description of a tensor and of the buffer that holds it.
+struct Layout {
+    dtype: DType,
+    shape: Shape,
+    /// The bytes of the buffer, and those of them that the elements take.
+    len: usize,
+    needed: usize,
+}
+
+impl Layout {
+    unsafe fn new(dtype: TF_DataType, dims: *const i64, num_dims: c_int, len: usize) -> Result<Self> {
+        let (dtype, shape) = (DType::from_i32(dtype)?, shape(dims, num_dims)?);
+        let needed = if is_opaque(dtype) { 0 } else { checked_product(&shape)?.saturating_mul(dtype.size()) };
+        Ok(Self { dtype, shape, len, needed })
+    }
+
+    fn check_length(&self) -> Result<()> {
+        ensure!(self.len >= self.needed, "{} bytes cannot hold a {}{}", self.len, self.dtype, self.shape);
+        Ok(())
+    }
+
+    /// Makes the tensor over storage from `make`, which is asked for a dtype and a shape that span the buffer.
+    fn build(self, make: impl FnOnce(DType, Shape) -> Result<Tensor>) -> Result<TF_Tensor> {
+        if self.len == self.needed && !is_opaque(self.dtype) {
+            return TF_Tensor::new(make(self.dtype, self.shape)?);
+        }
+        let unit = if self.dtype == DType::String { DType::String } else { DType::UInt8 };
+        TF_Tensor::over(make(unit, [self.len / unit.size()].into())?, self)
+    }
+}
+
+pub(crate) unsafe fn shape(dims: *const i64, num_dims: c_int) -> Result<Shape> {
+    Shape::from_signed(array(dims, num_dims, "dims")?)
+}
+
+/// A client's memory, which is given back when this is dropped.
+struct Loan {
+    data: *mut c_void,
+    len: usize,
+    deallocator: Option<unsafe extern "C" fn(*mut c_void, usize, *mut c_void)>,
+    argument: *mut c_void,
+}
+
+// SAFETY: the header says that the deallocator may be called from any thread.
+unsafe impl Send for Loan {}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if let Some(deallocator) = self.deallocator {
+            // SAFETY: these are the arguments that the client gave with the deallocator, and it is called once.
+            unsafe { deallocator(self.data, self.len, self.argument) }
+        }
+    }
+}
+
+/// Returns a tensor over the `len` bytes at `data`, or NULL if the type or shape is invalid or the bytes are too few.
+///
+/// `deallocator`, unless it is NULL, is called once, from any thread, when the bytes are no longer needed. That is
+/// before this call returns if it fails, or if it copies numbers because they are not aligned to
+/// `TF_TensorDefaultAlignment()`. Strings are never copied, and freeing their contents is left to the deallocator.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewTensor(
+    dtype: TF_DataType,
+    dims: *const i64,
+    num_dims: c_int,
+    data: *mut c_void,
+    len: usize,
+    deallocator: Option<unsafe extern "C" fn(data: *mut c_void, len: usize, arg: *mut c_void)>,
+    deallocator_arg: *mut c_void,
+) -> Option<Box<TF_Tensor>> {
+    guard_new(None, || {
+        let loan = Loan { data, len, deallocator, argument: deallocator_arg };
+        let (layout, contents) = (Layout::new(dtype, dims, num_dims, len)?, bytes(data, len, "data")?);
+        layout.check_length()?;
+        if layout.dtype.is_plain() && !data.addr().is_multiple_of(ALIGNMENT) {
+            return layout.build(|dtype, shape| Tensor::from_bytes(dtype, shape, contents));
+        }
+        ensure!(layout.dtype != DType::String || data.cast::<TString>().is_aligned(), "the strings are misaligned");
+        let nowhere = NonNull::without_provenance(const { NonZero::new(ALIGNMENT).unwrap() });
+        let start = NonNull::new(data.cast()).unwrap_or(nowhere);
+        layout.build(|dtype, shape| Tensor::adopt(dtype, shape, start, Box::new(move || drop(loan))))
+    })
+}
+
+/// Returns the alignment, in bytes, at which `TF_NewTensor` does not copy.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorDefaultAlignment() -> usize {
+    ALIGNMENT
+}
+
+/// Returns a tensor with `len` bytes for the caller to fill, or NULL if the type or shape is invalid, the bytes are too
+/// few, or there is no memory. Strings start empty, and are freed with the tensor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_AllocateTensor(
+    dtype: TF_DataType,
+    dims: *const i64,
+    num_dims: c_int,
+    len: usize,
+) -> Option<Box<TF_Tensor>> {
+    guard_new(None, || {
+        let mut layout = Layout::new(dtype, dims, num_dims, len)?;
+        // TF_DataTypeSize is 0 for strings, so clients that rely on it ask for too little, and TensorFlow lets them.
+        if layout.dtype == DType::String {
+            layout.len = len.max(layout.needed);
+        }
+        layout.check_length()?;
+        layout.build(Tensor::for_overwrite)
+    })
+}
+
+/// Returns `tensor` if its data was allocated by the library and nothing shares it, so that it may be overwritten.
+/// Otherwise returns NULL. The caller keeps the tensor either way.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_TensorMaybeMove(tensor: *mut TF_Tensor) -> *mut TF_Tensor {
+    guard(None, ptr::null_mut(), || {
+        Ok(if shared(tensor, "tensor")?.tensor.is_sole_owner() { tensor } else { ptr::null_mut() })
+    })
+}
+
+/// Frees a tensor. NULL is allowed.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteTensor(tensor: Option<Box<TF_Tensor>>) {
+    delete(tensor);
+}
+
+/// Returns the type of the elements.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorType(tensor: Option<&TF_Tensor>) -> TF_DataType {
+    tensor.map_or(0, |tensor| tensor.tensor.dtype() as TF_DataType)
+}
+
+/// Gives the tensor another shape over the same data. A shape that is invalid, or needs more data, is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetShape(tensor: Option<&mut TF_Tensor>, dims: *const i64, num_dims: c_int) {
+    guard(None, (), || {
+        let tensor = required(tensor, "tensor")?;
+        let (dtype, storage) = (tensor.tensor.dtype(), tensor.storage().clone());
+        let layout = Layout::new(dtype as TF_DataType, dims, num_dims, storage.byte_len())?;
+        if is_opaque(dtype) {
+            tensor.tensor = tensor.tensor.part(0, layout.shape)?;
+        } else {
+            layout.check_length()?;
+            *tensor = layout.build(|dtype, shape| match dtype {
+                DType::String => storage.part(0, shape),
+                _ => storage.bitcast(dtype, shape),
+            })?;
+        }
+        Ok(())
+    })
+}
+
+/// Returns the number of dimensions.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_NumDims(tensor: Option<&TF_Tensor>) -> c_int {
+    tensor.map_or(-1, |tensor| count(tensor.tensor.rank()))
+}
+
+/// Returns the size of a dimension, or -1 if the tensor has no such dimension.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_Dim(tensor: Option<&TF_Tensor>, dim_index: c_int) -> i64 {
+    tensor.and_then(|tensor| tensor.tensor.shape().get(usize::try_from(dim_index).ok()?)).map_or(-1, |&dim| dim as i64)
+}
+
+/// Returns the size of the data in bytes.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorByteSize(tensor: Option<&TF_Tensor>) -> usize {
+    tensor.map_or(0, |tensor| tensor.storage().byte_len())
+}
+
+/// Returns the data, which may be read and written while the tensor lives and no call is using it.
+///
+/// That of a scalar `TF_RESOURCE` tensor is a serialized ResourceHandleProto.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorData(tensor: Option<&TF_Tensor>) -> *mut c_void {
+    tensor.map_or(ptr::null_mut(), |tensor| tensor.storage().expose().as_ptr().cast())
+}
+
+/// Returns the number of elements.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorElementCount(tensor: Option<&TF_Tensor>) -> i64 {
+    tensor.map_or(0, |tensor| tensor.tensor.len() as i64)
+}
+
+/// Makes `to`, an existing tensor, share the data of `from` under another type and shape of the same size in bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_TensorBitcastFrom(
+    from: *const TF_Tensor,
+    dtype: TF_DataType,
+    to: *mut TF_Tensor,
+    new_dims: *const i64,
+    num_new_dims: c_int,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        let source = shared(from, "from")?.tensor.clone();
+        let cast = source.bitcast(DType::from_i32(dtype)?, shape(new_dims, num_new_dims)?)?;
+        *required(to.as_mut(), "to")? = TF_Tensor::new(cast)?;
+        Ok(())
+    })
+}
+
+/// Returns whether the data is aligned to `TF_TensorDefaultAlignment()`. A slice of another tensor may not be.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorIsAligned(tensor: Option<&TF_Tensor>) -> bool {
+    tensor.is_some_and(|tensor| tensor.storage().address().is_multiple_of(ALIGNMENT))
+}
