@@ -1,1 +1,14 @@
 //! Graphs, and what an op is written against.
+
+pub mod device;
+pub mod graph;
+pub mod kernel;
+
+/// Everything that an op's file needs.
+pub mod prelude {
+    pub use ferroflow_pool::Pool;
+    pub use ferroflow_tensor::*;
+
+    pub use crate::graph::{NodeInfo, ShapeAndType};
+    pub use crate::kernel::{Context, Kernel, Registry, ShapeContext, Variable, kernel, shapes};
+}

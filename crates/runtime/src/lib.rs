@@ -1,1 +1,5 @@
 //! The planner and the executor.
+
+mod ops;
+
+pub use ops::registry;

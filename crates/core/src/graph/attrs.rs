@@ -1,0 +1,149 @@
+//! Attributes, read and written as Rust values.
+
+use std::collections::BTreeMap;
+
+use ferroflow_proto::attr_value::{ListValue, Value};
+use ferroflow_proto::{AttrValue, Bytes, NameAttrList};
+use ferroflow_tensor::{DType, PartialShape, Result, Status, Tensor, status};
+
+use super::{shape_from_proto, shape_to_proto, tensor_from_proto};
+
+/// A node's attributes, by name.
+pub type Attrs = BTreeMap<String, AttrValue>;
+
+/// A type that an attribute can be read as.
+pub trait FromAttr: Sized {
+    fn from_attr(value: &Value) -> Result<Self>;
+}
+
+/// A type that an attribute can be made from.
+pub trait ToAttr {
+    fn to_attr(self) -> AttrValue;
+}
+
+/// Builds [`Attrs`] from pairs of a name and a [`ToAttr`]: `attrs!["T" => DType::Float, "axis" => 0i64]`.
+#[macro_export]
+macro_rules! attrs {
+    ($($name:expr => $value:expr),* $(,)?) => {
+        $crate::graph::Attrs::from([$((String::from($name), $crate::graph::ToAttr::to_attr($value))),*])
+    };
+}
+
+/// The type of a value as op definitions spell it, such as `list(int)`. An empty list is `list`.
+pub fn attr_type(value: &Value) -> &'static str {
+    match value {
+        Value::S(_) => "string",
+        Value::I(_) => "int",
+        Value::F(_) => "float",
+        Value::B(_) => "bool",
+        Value::Type(_) => "type",
+        Value::Shape(_) => "shape",
+        Value::Tensor(_) => "tensor",
+        Value::Func(_) => "func",
+        Value::Placeholder(_) => "placeholder",
+        Value::List(list) => list_lengths(list).into_iter().find(|(_, len)| *len > 0).map_or("list", |(name, _)| name),
+    }
+}
+
+/// The number of items in a list, of whichever type.
+pub fn list_len(list: &ListValue) -> usize {
+    list_lengths(list).iter().map(|(_, len)| len).sum()
+}
+
+fn list_lengths(list: &ListValue) -> [(&'static str, usize); 8] {
+    [
+        ("list(string)", list.s.len()),
+        ("list(int)", list.i.len()),
+        ("list(float)", list.f.len()),
+        ("list(bool)", list.b.len()),
+        ("list(type)", list.r#type.len()),
+        ("list(shape)", list.shape.len()),
+        ("list(tensor)", list.tensor.len()),
+        ("list(func)", list.func.len()),
+    ]
+}
+
+fn wrong_type(value: &Value, expected: &str) -> Status {
+    status!("AttrValue had value with type '{}' when '{expected}' expected", attr_type(value))
+}
+
+macro_rules! readers {
+    ($($type:ty: $name:literal, $variant:ident, $field:ident, |$item:ident| $convert:expr;)*) => {$(
+        impl FromAttr for $type {
+            fn from_attr(value: &Value) -> Result<Self> {
+                let Value::$variant($item) = value else { return Err(wrong_type(value, $name)) };
+                $convert
+            }
+        }
+
+        impl FromAttr for Vec<$type> {
+            fn from_attr(value: &Value) -> Result<Self> {
+                match value {
+                    Value::List(list) if list.$field.len() == list_len(list) => {
+                        list.$field.iter().map(|$item| $convert).collect()
+                    }
+                    _ => Err(wrong_type(value, concat!("list(", $name, ")"))),
+                }
+            }
+        }
+    )*};
+}
+
+readers! {
+    i64: "int", I, i, |int| Ok(*int);
+    usize: "int", I, i, |int| usize::try_from(*int).map_err(|_| status!("the value must not be negative, got {int}"));
+    f32: "float", F, f, |float| Ok(*float);
+    bool: "bool", B, b, |flag| Ok(*flag);
+    Bytes: "string", S, s, |bytes| Ok(bytes.clone());
+    String: "string", S, s, |bytes| Ok(String::from_utf8_lossy(bytes).into_owned());
+    DType: "type", Type, r#type, |number| DType::from_i32(*number);
+    PartialShape: "shape", Shape, shape, |shape| shape_from_proto(shape);
+    Tensor: "tensor", Tensor, tensor, |tensor| tensor_from_proto(tensor);
+    NameAttrList: "func", Func, func, |function| Ok(NameAttrList::clone(function));
+}
+
+macro_rules! writers {
+    ($($type:ty: $variant:ident, $field:ident, |$item:ident| $convert:expr;)*) => {$(
+        impl ToAttr for $type {
+            #[allow(clippy::useless_conversion, reason = "some variants are boxed")]
+            fn to_attr(self) -> AttrValue {
+                let $item = self;
+                AttrValue { value: Some(Value::$variant($convert.into())) }
+            }
+        }
+
+        impl ToAttr for Vec<$type> {
+            #[allow(clippy::map_identity, reason = "some items need no conversion")]
+            fn to_attr(self) -> AttrValue {
+                let list = ListValue { $field: self.into_iter().map(|$item| $convert).collect(), ..Default::default() };
+                AttrValue { value: Some(Value::List(Box::new(list))) }
+            }
+        }
+    )*};
+}
+
+writers! {
+    i64: I, i, |int| int;
+    f32: F, f, |float| float;
+    bool: B, b, |flag| flag;
+    Bytes: S, s, |bytes| bytes;
+    &str: S, s, |text| Bytes::copy_from_slice(text.as_bytes());
+    DType: Type, r#type, |dtype| i32::from(dtype as u8);
+    PartialShape: Shape, shape, |shape| shape_to_proto(&shape);
+    ferroflow_proto::TensorProto: Tensor, tensor, |tensor| tensor;
+    NameAttrList: Func, func, |function| function;
+}
+
+impl ToAttr for AttrValue {
+    fn to_attr(self) -> AttrValue {
+        self
+    }
+}
+
+/// Reads an attribute that has to be there.
+pub fn get_attr<T: FromAttr>(attrs: &Attrs, name: &str) -> Result<T> {
+    let value = attrs.get(name).ok_or_else(|| status!("NodeDef missing attr '{name}'"))?;
+    // Old writers leave the value of an empty list unset.
+    let read = value.value.as_ref().map_or_else(|| T::from_attr(&Value::List(Box::default())), T::from_attr);
+    read.map_err(|status| status.at(format_args!("attr '{name}'")))
+}

@@ -1,0 +1,187 @@
+//! A node: what it does, and where it sits in its graph.
+
+use std::{fmt, ops::Range, sync::Arc, sync::OnceLock};
+
+use ferroflow_proto::{FullTypeDef, OpDef, node_def::ExperimentalDebugInfo, op_def::ArgDef};
+use ferroflow_tensor::{DType, PartialShape, Result, Status, Tensor, ensure, status};
+use smallvec::SmallVec;
+
+use super::{Attrs, FromAttr, arg_len, arg_types, complete_attrs, get_attr};
+
+/// A node's position in its graph, in the order of creation.
+pub type NodeId = usize;
+
+/// One output of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Port {
+    pub node: NodeId,
+    pub index: usize,
+}
+
+impl Port {
+    /// Stands for a loop's back edge until its source exists.
+    pub const UNSET: Port = Port { node: usize::MAX, index: 0 };
+
+    pub const fn new(node: NodeId, index: usize) -> Port {
+        Port { node, index }
+    }
+}
+
+/// The type of an input or output. A ref carries a variable instead of its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PortType {
+    pub dtype: DType,
+    pub is_ref: bool,
+}
+
+pub type PortTypes = SmallVec<[PortType; 8]>;
+
+impl PortType {
+    /// The number in TensorFlow's `DataType`.
+    pub fn number(self) -> i32 {
+        self.dtype as i32 + if self.is_ref { 100 } else { 0 }
+    }
+
+    /// Whether an input of this type can take an output of that type.
+    pub fn accepts(self, output: PortType) -> bool {
+        self.dtype == output.dtype && (output.is_ref || !self.is_ref)
+    }
+}
+
+impl fmt::Display for PortType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.dtype, if self.is_ref { "_ref" } else { "" })
+    }
+}
+
+/// A node apart from its edges, checked against its op's definition. Kernels are made from it.
+#[derive(Clone, Debug)]
+pub struct NodeInfo {
+    pub name: String,
+    pub def: Arc<OpDef>,
+    /// With the defaults filled in.
+    pub attrs: Attrs,
+    pub inputs: PortTypes,
+    pub outputs: PortTypes,
+    /// The device that was asked for, which may be empty or partial.
+    pub device: String,
+    /// The GraphDef version of the node's graph, for ops whose meaning has changed.
+    pub producer: i32,
+    pub full_type: Option<Box<FullTypeDef>>,
+    pub debug_info: Option<Box<ExperimentalDebugInfo>>,
+    constant: OnceLock<Box<Tensor>>,
+}
+
+impl NodeInfo {
+    pub fn new(name: String, def: Arc<OpDef>, mut attrs: Attrs) -> Result<NodeInfo> {
+        let types = complete_attrs(&def, &mut attrs)
+            .and_then(|()| Ok((arg_types(&def.input_arg, &attrs)?, arg_types(&def.output_arg, &attrs)?)));
+        let (inputs, outputs) = types.map_err(|status| status.at(format_args!("node \"{name}\", {}", def.name)))?;
+        let (device, producer, constant) = (String::new(), super::GRAPH_DEF_VERSION, OnceLock::new());
+        Ok(NodeInfo {
+            name,
+            def,
+            attrs,
+            inputs,
+            outputs,
+            device,
+            producer,
+            full_type: None,
+            debug_info: None,
+            constant,
+        })
+    }
+
+    /// The op's type, such as `MatMul`.
+    #[inline]
+    pub fn op(&self) -> &str {
+        &self.def.name
+    }
+
+    /// An attribute as `i64`, `usize`, `f32`, `bool`, `String`, `Bytes`, `DType`, `PartialShape`, `Tensor`,
+    /// `NameAttrList`, or a `Vec` of one of those.
+    pub fn attr<T: FromAttr>(&self, name: &str) -> Result<T> {
+        get_attr(&self.attrs, name)
+    }
+
+    /// For an attribute that only some versions of an op have.
+    pub fn attr_or<T: FromAttr>(&self, name: &str, absent: T) -> Result<T> {
+        if self.def.attr.iter().any(|def| def.name == name) { self.attr(name) } else { Ok(absent) }
+    }
+
+    /// The positions of the inputs that make up a named argument.
+    pub fn input_range(&self, arg: &str) -> Result<Range<usize>> {
+        self.range(&self.def.input_arg, arg)
+    }
+
+    pub fn output_range(&self, arg: &str) -> Result<Range<usize>> {
+        self.range(&self.def.output_arg, arg)
+    }
+
+    fn range(&self, args: &[ArgDef], name: &str) -> Result<Range<usize>> {
+        let mut start = 0;
+        for arg in args {
+            let end = start + arg_len(arg, &self.attrs)?;
+            if arg.name == name {
+                return Ok(start..end);
+            }
+            start = end;
+        }
+        Err(status!("{} has no argument '{name}'", self.op()))
+    }
+
+    /// The value of a `Const` node, which is decoded once.
+    pub fn constant(&self) -> Result<&Tensor> {
+        if let Some(value) = self.constant.get() {
+            return Ok(value);
+        }
+        let value: Tensor = self.attr("value")?;
+        let fits = self.outputs.first().is_some_and(|output| output.dtype == value.dtype());
+        ensure!(fits, "Type mismatch between value ({}) and dtype", value.dtype());
+        value.mark_stable();
+        Ok(self.constant.get_or_init(|| Box::new(value)))
+    }
+
+    /// Adds the node to an error's message.
+    pub fn blame(&self, status: Status) -> Status {
+        status.at(self)
+    }
+}
+
+impl fmt::Display for NodeInfo {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "node \"{}\", {}", self.name, self.op())
+    }
+}
+
+/// The static shape and dtype of something that a resource or variant holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ShapeAndType {
+    pub shape: PartialShape,
+    pub dtype: DType,
+}
+
+/// What is known of an output before a run.
+#[derive(Clone, Debug, Default)]
+pub struct StaticInfo {
+    pub shape: PartialShape,
+    pub handle_data: Vec<ShapeAndType>,
+}
+
+/// An edge, seen from its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    pub consumer: NodeId,
+    /// The source's output and the consumer's input; `None` for a control edge.
+    pub ports: Option<(usize, usize)>,
+}
+
+/// A node of a [`Graph`](super::Graph).
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub info: Arc<NodeInfo>,
+    pub inputs: SmallVec<[Port; 2]>,
+    pub control_inputs: Vec<NodeId>,
+    pub outputs: SmallVec<[StaticInfo; 1]>,
+    pub uses: Vec<Use>,
+}

@@ -1,0 +1,124 @@
+//! Op definitions: finding them, and checking attributes against them.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use ferroflow_proto::attr_value::Value;
+use ferroflow_proto::op_def::{ArgDef, AttrDef};
+use ferroflow_proto::{AttrValue, Message, OpDef, wire};
+use ferroflow_tensor::{DType, Result, bail, ensure, status};
+
+use super::attrs::{attr_type, get_attr, list_len};
+use super::{Attrs, PortType, PortTypes, shape_from_proto};
+
+/// The most inputs or outputs that a node can have.
+pub const MAX_PORTS: usize = 1 << 22;
+
+/// TensorFlow's ops as a serialised `OpList`, sorted by name.
+pub static OP_LIST: &[u8] = include_bytes!("op_defs.bin");
+
+struct Entry {
+    name: &'static [u8],
+    encoded: &'static [u8],
+    decoded: OnceLock<Arc<OpDef>>,
+}
+
+fn first_field(message: &[u8]) -> Option<&[u8]> {
+    Some(&message[wire::delimited_fields(message).next()?.ok()?.1])
+}
+
+static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let messages = wire::delimited_fields(OP_LIST).flatten().map(|(_, range)| &OP_LIST[range]);
+    messages
+        .filter_map(|encoded| Some(Entry { name: first_field(encoded)?, encoded, decoded: OnceLock::new() }))
+        .collect()
+});
+
+/// The definition of one of TensorFlow's ops. Each is decoded when it is first asked for.
+pub fn builtin_op(name: &str) -> Option<&'static Arc<OpDef>> {
+    let entry = &ENTRIES[ENTRIES.binary_search_by(|entry| entry.name.cmp(name.as_bytes())).ok()?];
+    Some(entry.decoded.get_or_init(|| Arc::new(OpDef::decode(entry.encoded).expect("op_defs.bin is an OpList"))))
+}
+
+/// Gives absent attributes their defaults, and checks them all. As in TensorFlow, those that the op does not define
+/// are let through, so that newer graphs load.
+pub fn complete_attrs(op: &OpDef, attrs: &mut Attrs) -> Result<()> {
+    for def in &op.attr {
+        match (attrs.get(&def.name), &def.default_value) {
+            (Some(value), _) => check_attr(def, value)?,
+            (None, Some(default)) => drop(attrs.insert(def.name.clone(), default.clone())),
+            (None, None) => bail!("NodeDef missing attr '{}'", def.name),
+        }
+    }
+    Ok(())
+}
+
+fn check_attr(def: &AttrDef, value: &AttrValue) -> Result<()> {
+    let (name, wanted) = (&def.name, &def.r#type);
+    let actual = value.value.as_ref().map_or("list", attr_type);
+    let fits = actual == wanted || actual == "placeholder" || (actual == "list" && wanted.starts_with("list("));
+    ensure!(fits, "AttrValue had value with type '{actual}' when '{wanted}' expected for attr '{name}'");
+    let Some(value) = &value.value else { return Ok(()) };
+    let (types, strings, shapes): (&[_], &[_], &[_]) = match value {
+        Value::I(int) if def.has_minimum && *int < def.minimum => {
+            bail!("Value for attr '{name}' of {int} must be at least minimum {}", def.minimum)
+        }
+        Value::List(list) if def.has_minimum && (list_len(list) as i64) < def.minimum => {
+            bail!("Length for attr '{name}' of {} must be at least minimum {}", list_len(list), def.minimum)
+        }
+        Value::Type(number) => (std::slice::from_ref(number), &[], &[]),
+        Value::S(string) => (&[], std::slice::from_ref(string), &[]),
+        Value::Shape(shape) => (&[], &[], std::slice::from_ref(shape)),
+        Value::List(list) => (&list.r#type, &list.s, &list.shape),
+        _ => return Ok(()),
+    };
+    shapes.iter().try_for_each(|shape| shape_from_proto(shape).map(drop))?;
+    let allowed = match def.allowed_values.as_ref().and_then(|allowed| allowed.value.as_ref()) {
+        Some(Value::List(allowed)) => Some(allowed),
+        _ => None,
+    };
+    let refuse = |value: String, allowed: Vec<String>| {
+        status!("Value for attr '{name}' of {value} is not in the list of allowed values: {}", allowed.join(", "))
+    };
+    for &number in types {
+        let dtype = DType::from_i32(number).map_err(|status| status.at(format_args!("attr '{name}'")))?;
+        if let Some(allowed) = allowed.filter(|allowed| !allowed.r#type.contains(&number)) {
+            let names =
+                allowed.r#type.iter().flat_map(|&number| DType::from_i32(number)).map(|dtype| dtype.to_string());
+            return Err(refuse(dtype.to_string(), names.collect()));
+        }
+    }
+    let quoted = |bytes: &ferroflow_proto::Bytes| format!("\"{}\"", bytes.escape_ascii());
+    match allowed.and_then(|allowed| Some((allowed, strings.iter().find(|string| !allowed.s.contains(string))?))) {
+        Some((allowed, string)) => Err(refuse(quoted(string), allowed.s.iter().map(quoted).collect())),
+        None => Ok(()),
+    }
+}
+
+/// The number of tensors that an argument stands for.
+pub fn arg_len(arg: &ArgDef, attrs: &Attrs) -> Result<usize> {
+    if !arg.number_attr.is_empty() {
+        get_attr(attrs, &arg.number_attr)
+    } else if !arg.type_list_attr.is_empty() {
+        Ok(get_attr::<Vec<DType>>(attrs, &arg.type_list_attr)?.len())
+    } else {
+        Ok(1)
+    }
+}
+
+/// The type of each tensor that the arguments stand for.
+pub fn arg_types(args: &[ArgDef], attrs: &Attrs) -> Result<PortTypes> {
+    let mut types = PortTypes::new();
+    for arg in args {
+        let port = |dtype| PortType { dtype, is_ref: arg.is_ref };
+        if !arg.type_list_attr.is_empty() {
+            types.extend(get_attr::<Vec<DType>>(attrs, &arg.type_list_attr)?.into_iter().map(port));
+            continue;
+        }
+        let count = arg_len(arg, attrs)?;
+        ensure!(count <= MAX_PORTS.saturating_sub(types.len()), "'{}' has over {MAX_PORTS} tensors", arg.name);
+        let dtype =
+            if arg.type_attr.is_empty() { DType::from_i32(arg.r#type) } else { get_attr(attrs, &arg.type_attr) };
+        types.extend(std::iter::repeat_n(port(dtype?), count));
+    }
+    Ok(types)
+}

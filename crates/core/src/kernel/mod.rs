@@ -1,0 +1,38 @@
+//! What an op is written against. `docs/adding-an-op.md` walks through it.
+
+mod context;
+mod registry;
+mod resources;
+mod run;
+mod shape_context;
+pub mod shapes;
+mod variable;
+
+use ferroflow_tensor::Result;
+
+pub use self::context::{Argument, Context, Pending};
+pub use self::registry::{Op, Registry};
+pub use self::resources::Resources;
+pub use self::run::{Callable, Cancellation, Environment, Functions, Run};
+pub use self::shape_context::ShapeContext;
+pub use self::variable::Variable;
+
+/// The computation of one node, with its attributes parsed. Many threads may run it at once.
+///
+/// The kernel of a stateful op is made once for each node of a session, so it can keep state across runs.
+pub trait Kernel: Send + Sync + 'static {
+    /// Sets every output, or calls [`Context::wait_for`], or fails.
+    fn run(&self, cx: &mut Context) -> Result<()>;
+}
+
+impl<F: Fn(&mut Context) -> Result<()> + Send + Sync + 'static> Kernel for F {
+    #[inline]
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        self(cx)
+    }
+}
+
+/// A kernel from a closure over parsed attributes: `let k = node.attr("k")?; kernel(move |cx| ...)`.
+pub fn kernel<F: Fn(&mut Context) -> Result<()> + Send + Sync + 'static>(run: F) -> Result<F> {
+    Ok(run)
+}

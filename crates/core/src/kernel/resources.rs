@@ -1,0 +1,49 @@
+//! Resources by name.
+
+use std::sync::Arc;
+
+use ferroflow_tensor::{Handle, Resource, ResourceName, Result, status};
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use crate::graph::NodeInfo;
+
+/// The named resources of a session, or those that last for one run.
+#[derive(Default)]
+pub struct Resources(Mutex<HashMap<ResourceName, Handle>>);
+
+impl Resources {
+    pub fn find(&self, name: &ResourceName) -> Result<Handle> {
+        let handle = self.0.lock().get(name).cloned();
+        handle.ok_or_else(|| status!(NotFound, "Resource {}/{} does not exist", name.container, name.name))
+    }
+
+    /// The resource of this name, which `make` gives if there is none yet. It must be a `T`.
+    pub fn find_or_add<T: Resource>(&self, name: &ResourceName, make: impl FnOnce() -> Result<T>) -> Result<Handle> {
+        let handle = self.find(name).or_else(|_| {
+            let made = Handle::new(name.clone(), Arc::new(make()?));
+            Result::<_>::Ok(self.0.lock().entry(name.clone()).or_insert(made).clone())
+        })?;
+        handle.get::<T>()?;
+        Ok(handle)
+    }
+
+    pub fn remove(&self, name: &ResourceName) -> Option<Handle> {
+        self.0.lock().remove(name)
+    }
+
+    /// Takes out the resources whose names `wanted` accepts, and lets go of their contents.
+    pub fn destroy(&self, wanted: impl Fn(&ResourceName) -> bool) {
+        let removed: Vec<_> = self.0.lock().extract_if(|name, _| wanted(name)).collect();
+        removed.iter().flat_map(|(_, handle)| handle.resource()).for_each(|resource| resource.destroy());
+    }
+}
+
+impl NodeInfo {
+    /// The name from the `container` and `shared_name` attributes. Without a shared name, it is the node's own.
+    pub fn resource_name(&self) -> Result<ResourceName> {
+        let or = |text: String, default: &str| if text.is_empty() { default.to_owned() } else { text };
+        let container = or(self.attr_or("container", String::new())?, "localhost");
+        Ok(ResourceName { container, name: or(self.attr_or("shared_name", String::new())?, &self.name) })
+    }
+}

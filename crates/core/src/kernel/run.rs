@@ -1,0 +1,153 @@
+//! What the kernels of a run share: their session's state, a deadline, and a way to be stopped.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::{self, Poll, Wake, Waker};
+use std::time::Instant;
+
+use ferroflow_pool::Pool;
+use ferroflow_proto::NameAttrList;
+use ferroflow_tensor::{Result, Tensor, ensure, status};
+use parking_lot::{Condvar, Mutex};
+
+use super::Resources;
+
+/// A function that is ready to run.
+pub trait Callable: Send + Sync {
+    /// Checks the number and dtypes of the arguments, and blocks until the results are there.
+    fn call(&self, run: &Arc<Run>, arguments: Vec<Tensor>) -> Result<Vec<Tensor>>;
+}
+
+/// Compiles the functions of a library, and remembers them.
+pub trait Functions: Send + Sync {
+    fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>>;
+}
+
+/// A request to stop, which wakes the runs that wait.
+#[derive(Default)]
+pub struct Cancellation {
+    cancelled: AtomicBool,
+    waiting: Mutex<Vec<std::sync::Weak<Signal>>>,
+}
+
+impl Cancellation {
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::SeqCst);
+        self.waiting.lock().drain(..).filter_map(|signal| signal.upgrade()).for_each(Wake::wake);
+    }
+
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::SeqCst)
+    }
+
+    fn wake_on_cancel(&self, signal: &Arc<Signal>) {
+        let mut waiting = self.waiting.lock();
+        waiting.retain(|signal| signal.strong_count() > 0);
+        waiting.push(Arc::downgrade(signal));
+    }
+}
+
+#[derive(Default)]
+struct Signal {
+    raised: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        *self.raised.lock() = true;
+        self.changed.notify_one();
+    }
+}
+
+/// The state of a session or an eager context.
+pub struct Environment {
+    pub pool: Arc<Pool>,
+    pub resources: Resources,
+    pub functions: Option<Arc<dyn Functions>>,
+    /// Cancelled when the session is closed.
+    pub closed: Cancellation,
+}
+
+impl Environment {
+    pub fn new(pool: Arc<Pool>, functions: Option<Arc<dyn Functions>>) -> Arc<Environment> {
+        Arc::new(Environment { pool, resources: Resources::default(), functions, closed: Cancellation::default() })
+    }
+}
+
+/// One run of a session, or one eager op.
+pub struct Run {
+    environment: Arc<Environment>,
+    resources: OnceLock<Box<Resources>>,
+    deadline: Option<Instant>,
+    cancellation: Option<Arc<Cancellation>>,
+}
+
+impl Run {
+    #[inline]
+    pub fn new(
+        environment: Arc<Environment>,
+        deadline: Option<Instant>,
+        cancellation: Option<Arc<Cancellation>>,
+    ) -> Arc<Run> {
+        Arc::new(Run { environment, resources: OnceLock::new(), deadline, cancellation })
+    }
+
+    /// A run on one thread with no state and no functions, for computing constants.
+    pub fn bare() -> Arc<Run> {
+        Run::new(Environment::new(Arc::new(Pool::new(1)), None), None, None)
+    }
+
+    /// Readies a run that has ended to serve as the next one.
+    #[inline]
+    pub fn reset(&mut self, deadline: Option<Instant>, cancellation: Option<Arc<Cancellation>>) {
+        self.resources.take();
+        (self.deadline, self.cancellation) = (deadline, cancellation);
+    }
+
+    #[inline]
+    pub fn environment(&self) -> &Arc<Environment> {
+        &self.environment
+    }
+
+    /// Resources that end with the run.
+    pub fn resources(&self) -> &Resources {
+        self.resources.get_or_init(Box::default)
+    }
+
+    pub fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>> {
+        let functions = self.environment.functions.as_ref();
+        functions.ok_or_else(|| status!(NotFound, "Function {} is not defined", function.name))?.instantiate(function)
+    }
+
+    /// Fails if the run was cancelled or is past its deadline. A loop that may not end calls this.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        ensure!(!self.environment.closed.is_cancelled(), Cancelled, "Session has been closed.");
+        ensure!(!self.cancellation.as_ref().is_some_and(|c| c.is_cancelled()), Cancelled, "The run was cancelled.");
+        ensure!(self.deadline.is_none_or(|end| Instant::now() < end), DeadlineExceeded, "The run timed out.");
+        Ok(())
+    }
+
+    /// Drives a future on this thread until it is done, or [`check`](Self::check) fails.
+    pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
+        let signal = Arc::new(Signal::default());
+        let waker = Waker::from(signal.clone());
+        let mut future = std::pin::pin!(future);
+        self.environment.closed.wake_on_cancel(&signal);
+        self.cancellation.iter().for_each(|cancellation| cancellation.wake_on_cancel(&signal));
+        loop {
+            if let Poll::Ready(result) = future.as_mut().poll(&mut task::Context::from_waker(&waker)) {
+                return result;
+            }
+            self.check()?;
+            let mut raised = signal.raised.lock();
+            match self.deadline {
+                Some(deadline) => _ = signal.changed.wait_while_until(&mut raised, |raised| !*raised, deadline),
+                None => signal.changed.wait_while(&mut raised, |raised| !*raised),
+            }
+            *raised = false;
+        }
+    }
+}

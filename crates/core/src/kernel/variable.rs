@@ -1,0 +1,106 @@
+//! The storage behind both ref variables and resource variables.
+
+use ferroflow_tensor::{Resource, Result, Status, Tensor, status};
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+/// After a change, this many reads in a row make the value count as a weight again.
+const CALM_READS: u8 = 4;
+
+#[derive(Default)]
+struct State {
+    value: Option<Tensor>,
+    was_read: bool,
+    /// The reads that are still needed before the value is marked stable.
+    unrest: u8,
+}
+
+impl State {
+    fn note_write(&mut self) {
+        self.unrest = if self.was_read { CALM_READS } else { 0 };
+    }
+}
+
+/// A tensor that can be replaced or changed. A read is a snapshot: later writes do not show in it.
+pub struct Variable {
+    name: String,
+    state: Mutex<State>,
+}
+
+impl Variable {
+    /// A variable without a value.
+    pub fn new(name: String) -> Variable {
+        Variable { name, state: Mutex::default() }
+    }
+
+    pub fn is_initialized(&self) -> bool {
+        self.state.lock().value.is_some()
+    }
+
+    fn uninitialized(&self) -> Status {
+        status!(FailedPrecondition, "Attempting to use uninitialized value {}", self.name)
+    }
+
+    #[inline]
+    pub fn read(&self) -> Result<Tensor> {
+        let mut state = self.state.lock();
+        let value = state.value.clone().ok_or_else(|| self.uninitialized())?;
+        state.was_read = true;
+        match state.unrest {
+            0 => value.mark_stable(),
+            _ => state.unrest -= 1,
+        }
+        Ok(value)
+    }
+
+    pub fn assign(&self, value: Tensor) -> Result<()> {
+        self.assign_checked(value, |_| Ok(()))
+    }
+
+    /// Assigns unless `check`, which sees the current value if there is one, fails.
+    pub fn assign_checked(&self, value: Tensor, check: impl FnOnce(Option<&Tensor>) -> Result<()>) -> Result<()> {
+        // A client may go on to write to a tensor that it fed.
+        let value = if value.is_exposed() { value.deep_copy()? } else { value };
+        let mut state = self.state.lock();
+        check(state.value.as_ref())?;
+        state.note_write();
+        let _old = state.value.replace(value);
+        drop(state);
+        Ok(())
+    }
+
+    /// Changes the value under the lock. It is copied first only if a reader still holds it.
+    pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
+        let mut state = self.state.lock();
+        state.note_write();
+        change(state.value.as_mut().ok_or_else(|| self.uninitialized())?)
+    }
+
+    /// Changes several variables together. A variable that is given twice keeps the last of its results.
+    pub fn update_all(variables: &[&Variable], change: &mut dyn FnMut(&mut [Tensor]) -> Result<()>) -> Result<()> {
+        // Locks are taken in the order of their addresses, so that two updates cannot wait for each other.
+        let mut distinct: SmallVec<[&Variable; 5]> = variables.into();
+        distinct.sort_unstable_by_key(|&variable| std::ptr::from_ref(variable));
+        distinct.dedup_by_key(|variable| std::ptr::from_ref(*variable));
+        let mut states: SmallVec<[MutexGuard<State>; 5]> =
+            distinct.iter().map(|variable| variable.state.lock()).collect();
+        let place = |variable| distinct.iter().take_while(|&&other| !std::ptr::eq(other, variable)).count();
+        let value =
+            |&variable: &&Variable| states[place(variable)].value.clone().ok_or_else(|| variable.uninitialized());
+        let mut values = variables.iter().map(value).collect::<Result<SmallVec<[Tensor; 5]>>>()?;
+        states.iter_mut().for_each(|state| state.value = None);
+        let result = change(&mut values);
+        for (&variable, value) in variables.iter().zip(values) {
+            let state = &mut states[place(variable)];
+            state.value = Some(value);
+            state.note_write();
+        }
+        result
+    }
+}
+
+impl Resource for Variable {
+    fn destroy(&self) {
+        let _old = std::mem::take(&mut *self.state.lock());
+    }
+}
