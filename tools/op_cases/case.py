@@ -1,0 +1,143 @@
+"""What cases are written with: a `Family` collects functions, and each builds a graph and its steps on a `Case`."""
+
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .script import STRING, Script, Step, Value
+
+SIGNED = ["int8", "int16", "int32", "int64"]
+INTS = [*SIGNED, "uint8", "uint16", "uint32", "uint64"]
+INDICES = ["int32", "int64"]
+WIDE = ["float32", "float64"]
+FLOATS = [*WIDE, "float16", "bfloat16"]
+COMPLEX = ["complex64", "complex128"]
+REALS = INTS + FLOATS
+NUMBERS = REALS + COMPLEX
+WIDTHS = ["bool", "float16", "float32", "int64", "complex128", "string"]
+"""A dtype of each element size, for ops that only move data."""
+
+Builder = Callable[..., None]
+
+
+def _value(data: Any) -> Value:
+    proto = tf.make_tensor_proto(data)
+    array = tf.make_ndarray(proto)
+    if proto.dtype == STRING:
+        return Value(STRING, list(array.shape), strings=list(proto.string_val))
+    return Value(proto.dtype, list(array.shape), array.tobytes())
+
+
+class Case:
+    """Builds one case in the default graph. Arrays that are given to an op become constants."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.slack = 1.0
+        """Multiplies the tolerance for floats."""
+        self.files: dict[str, bytes] = {}
+        """What the working directory holds at the start. Ops name files by relative paths."""
+        self.steps: list[Step] = []
+        self._feeds: dict[str, Value] = {}
+
+    def random(self, dtype: Any, *shape: int, low: float | None = None, high: float | None = None) -> Any:
+        """An array of uniform values in [low, high): by default [-2, 2) for floats, and [-9, 10) for integers."""
+        kind = tf.as_dtype(dtype)
+        if kind == tf.string:
+            words = [self.rng.bytes(self.rng.integers(16)).hex().encode() for _ in range(int(np.prod(shape)))]
+            return np.array(words, object).reshape(shape)
+        if kind.is_floating or kind.is_complex:
+            real, imaginary = self.rng.uniform(-2 if low is None else low, 2 if high is None else high, (2, *shape))
+            return np.asarray(real + 1j * imaginary if kind.is_complex else real).astype(kind.as_numpy_dtype)
+        if kind.is_bool:
+            return np.asarray(self.rng.random(shape) < 0.5)
+        least = max(-9, kind.min) if low is None else low
+        numbers = self.rng.integers(int(least), 10 if high is None else int(high), shape)
+        return np.asarray(numbers).astype(kind.as_numpy_dtype)
+
+    def size(self, low: int = 1, high: int = 5) -> int:
+        """A number from `low` to `high`, both included."""
+        return int(self.rng.integers(low, high + 1))
+
+    def feed(self, data: Any, shape: Iterable[int | None] | None = None) -> Any:
+        """A placeholder that gets `data` in every step. Shape inference knows only `shape`: by default, nothing."""
+        value = _value(data)
+        placeholder = tf.raw_ops.Placeholder(dtype=tf.as_dtype(value.dtype), shape=tf.TensorShape(shape))
+        self._feeds[placeholder.name] = value
+        return placeholder
+
+    def op(self, op_type: str, /, **arguments: Any) -> Any:
+        """Adds a node, as `tf.raw_ops` does."""
+        return getattr(tf.raw_ops, op_type)(**arguments)
+
+    def run(self, *wanted: Any, fails: bool = False, reads_back: bool = False) -> None:
+        """Adds a step that fetches tensors and runs operations, which may come in lists.
+
+        Variants and resources are computed but not fetched. With `reads_back`, `compare` also has the reference take
+        this step, in a new session, on the files that the other library left.
+        """
+        step = Step(dict(self._feeds), [], [], fails, reads_back)
+        for item in tf.nest.flatten(wanted):
+            if isinstance(item, tf.Operation):
+                step.targets.append(item.name)
+            elif item.dtype.base_dtype in (tf.variant, tf.resource):
+                step.targets.append(item.op.name)
+            else:
+                step.fetches.append(item.name)
+        self.steps.append(step)
+
+    def check(self, op_type: str, /, **arguments: Any) -> Any:
+        """Adds a node, and a step that fetches all its outputs. Returns them."""
+        outputs = self.op(op_type, **arguments)
+        self.run(outputs)
+        return outputs
+
+    def fails(self, op_type: str, /, **arguments: Any) -> None:
+        """As `check`, for a step that must fail. Numpy arrays are fed, so that the kernel sees them first."""
+
+        def hidden(argument: Any) -> Any:
+            return self.feed(argument) if isinstance(argument, np.ndarray | np.generic) else argument
+
+        self.run(self.op(op_type, **tf.nest.map_structure(hidden, arguments)), fails=True)
+
+
+class Family:
+    """The cases of one module."""
+
+    def __init__(self) -> None:
+        self._builders: list[tuple[str, Builder, dict[str, Any]]] = []
+
+    def case(self, **choices: Iterable[Any]) -> Callable[[Builder], Builder]:
+        """Decorates `build(c, **chosen)`, which becomes a case for each combination of the choices."""
+
+        def add(build: Builder) -> Builder:
+            for number, values in enumerate(itertools.product(*choices.values())):
+                labels = [str(value) for value in values if isinstance(value, str | int)]
+                name = "/".join([build.__name__, *labels, *[f"#{number}"] * (len(labels) < len(values))])
+                self._builders.append((name, build, dict(zip(choices, values, strict=True))))
+            return build
+
+        return add
+
+    def scripts(self, seed: int, only: str = "") -> Iterator[Script]:
+        """Draws each case whose name contains `only`. What it draws depends on just the seed and its name."""
+        for name, build, chosen in self._builders:
+            if only not in name:
+                continue
+            case = Case(np.random.default_rng([seed, zlib.crc32(name.encode())]))
+            with tf.Graph().as_default() as graph:
+                try:
+                    build(case, **chosen)
+                except Exception as error:
+                    error.add_note(f"in the case {name}")
+                    raise
+            if not case.steps:
+                raise ValueError(f"the case {name} has no steps")
+            nodes = [node for node in graph.get_operations() if node.type == "Const" and not node.control_inputs]
+            constants = [node.outputs[0].name for node in nodes if node.outputs[0].dtype != tf.variant]
+            serialized = graph.as_graph_def().SerializeToString(deterministic=True)
+            yield Script(name, serialized, constants, case.files, case.steps, case.slack)

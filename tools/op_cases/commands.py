@@ -1,0 +1,98 @@
+"""Recording fixtures from the reference, and comparing a library with it."""
+
+import contextlib
+import dataclasses
+import importlib
+import importlib.util
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import difference, fixture
+from .library import Library, NoAnswerError
+from .script import Answer, Script
+
+PACKAGE = Path(__file__).parent
+FIXTURES = PACKAGE.parent.parent / "tests/fixtures/ops"
+
+
+def all_families() -> list[str]:
+    return sorted(path.stem for path in PACKAGE.glob("families/[a-z]*.py"))
+
+
+def open_reference() -> Library:
+    """The C library inside the installed TensorFlow package."""
+    package = importlib.util.find_spec("tensorflow")
+    if package is None or package.origin is None:
+        raise SystemExit("TensorFlow is not installed for this Python")
+    return Library(Path(package.origin).with_name("libtensorflow_cc.so.2"))
+
+
+def _scripts(family: str, seed: int, only: str = "") -> Iterator[Script]:
+    yield from importlib.import_module(f".families.{family}", __package__).family.scripts(seed, only)
+
+
+@contextlib.contextmanager
+def _directory(script: Script) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        for relative, content in script.files.items():
+            Path(name, relative).parent.mkdir(parents=True, exist_ok=True)
+            Path(name, relative).write_bytes(content)
+        yield Path(name)
+
+
+def _expected(reference: Library, script: Script) -> list[Answer]:
+    """The reference's answers. A step has to fail exactly if its case says so, or it would test nothing."""
+    with _directory(script) as directory:
+        answers = reference.run(script, directory)
+    for number, (step, answer) in enumerate(zip(script.steps, answers, strict=True)):
+        if step.fails != bool(answer.code):
+            outcome = f"fails: {answer.message:.400}" if answer.code else "does not fail"
+            raise NoAnswerError(f"on the reference, step {number} ({(step.fetches + step.targets)[0]}) {outcome}")
+    return answers
+
+
+def record(reference: Library, family: str) -> int:
+    """Writes a family's fixture. Returns the number of cases that are left out for being faulty."""
+    recorded, faults = [], 0
+    for script in _scripts(family, seed=0):
+        try:
+            recorded.append((script, _expected(reference, script)))
+        except NoAnswerError as error:
+            faults += 1
+            print(f"{family} {script.name}: {error}")
+    FIXTURES.mkdir(parents=True, exist_ok=True)
+    size = (FIXTURES / f"{family}.pb.gz").write_bytes(fixture.encode(recorded))
+    print(f"{family}: {len(recorded)} cases in {size} bytes, {faults} left out")
+    return faults
+
+
+def _difference(reference: Library, library: Library, script: Script) -> str | None:
+    expected = _expected(reference, script)
+    for fed in (False, True):
+        with _directory(script) as directory:
+            if found := difference.between(script, library.run(script, directory, fed), expected):
+                return f"with constants fed, {found}" if fed else found
+            if numbers := [number for number, step in enumerate(script.steps) if step.reads_back]:
+                reading = dataclasses.replace(script, steps=[script.steps[number] for number in numbers])
+                answers = reference.run(reading, directory)
+                if found := difference.between(reading, answers, [expected[number] for number in numbers]):
+                    return f"when the reference reads our files, {found}"
+    return None
+
+
+def compare(reference: Library, library: Library, family: str, seeds: range, only: str) -> int:
+    """Runs fresh draws of a family's cases on both libraries. Returns the number that differ."""
+    count, faults = 0, 0
+    for seed in seeds:
+        for script in _scripts(family, seed, only):
+            count += 1
+            try:
+                found = _difference(reference, library, script)
+            except NoAnswerError as error:
+                found = str(error)
+            if found:
+                faults += 1
+                print(f"{family} {script.name} (seed {seed}): {found}")
+    print(f"{family}: {count - faults} of {count} agree")
+    return faults
