@@ -1,0 +1,118 @@
+//! Tensor bundles: `PREFIX.index` is a table that says where in the `PREFIX.data-*` files each tensor lies.
+//!
+//! The entry of a tensor that was saved in slices only lists them, and each has an entry under a key of its own.
+
+use std::collections::{BTreeMap, btree_map};
+
+use ferroflow_proto::{BundleEntryProto, BundleHeaderProto, Message, VersionDef};
+use ferroflow_tensor::{Result, Shape, bail, ensure, status};
+
+use super::publish::{self, Temporary, data_path, index_path};
+use super::slice::shape_to_proto;
+use super::{Item, contents};
+use crate::{fs, path, table};
+
+const VERSION: i32 = 1;
+
+#[derive(Default)]
+pub(super) struct Index {
+    pub shards: i32,
+    pub entries: BTreeMap<Vec<u8>, BundleEntryProto>,
+}
+
+impl Index {
+    pub fn read(path: &str) -> Result<Index> {
+        let damaged = |key: &[u8]| status!(DataLoss, "the entry \"{}\" of {path} is damaged", key.escape_ascii());
+        let mut entries = table::Table::open(path)?.entries()?.into_iter();
+        let header = entries.next().filter(|entry| entry.0.is_empty());
+        let header = header.and_then(|entry| BundleHeaderProto::decode(entry.1).ok()).ok_or_else(|| damaged(b""))?;
+        ensure!(header.endianness == 0, Unimplemented, "{path} was written on a big-endian machine");
+        let version = header.version.unwrap_or_default();
+        let readable = version.min_consumer <= VERSION && !version.bad_consumers.contains(&VERSION);
+        ensure!(readable, "Checkpoint {path} needs a reader of version {}, not {VERSION}", version.min_consumer);
+        let entries = entries.map(|(key, value)| match BundleEntryProto::decode(value) {
+            Ok(entry) => Ok((key, entry)),
+            Err(_) => Err(damaged(&key)),
+        });
+        Ok(Index { shards: header.num_shards, entries: entries.collect::<Result<_>>()? })
+    }
+
+    /// Adds an entry. Only those that list slices can share a key.
+    fn add(&mut self, key: Vec<u8>, entry: BundleEntryProto) -> Result<()> {
+        match self.entries.entry(key) {
+            btree_map::Entry::Vacant(place) => _ = place.insert(entry),
+            btree_map::Entry::Occupied(mut place) => {
+                let known = place.get_mut();
+                let sliced = !known.slices.is_empty() && !entry.slices.is_empty();
+                if !sliced || (known.dtype, &known.shape) != (entry.dtype, &entry.shape) {
+                    bail!("Adding duplicate key: {}", place.key().escape_ascii());
+                }
+                known.slices.extend(entry.slices);
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self, prefix: &str, data: &[&str]) -> Result<()> {
+        let version = Some(VersionDef { producer: VERSION, ..Default::default() });
+        let header = BundleHeaderProto { num_shards: data.len() as i32, endianness: 0, version };
+        let entries = self.entries.iter().map(|(key, entry)| (&**key, entry.encode_to_vec()));
+        let index = Temporary::beside(&index_path(prefix));
+        table::write(&index.0, &mut [(&[][..], header.encode_to_vec())].into_iter().chain(entries))?;
+        publish::publish(prefix, data, &index.0)
+    }
+}
+
+/// Writes a bundle of one shard. A failure leaves any checkpoint that had the prefix as it was.
+pub fn save(prefix: &str, items: &[Item]) -> Result<()> {
+    fs::create_dir_all(path::split(prefix).0)?;
+    let data = Temporary::beside(&data_path(prefix, 0, 1));
+    let (mut file, mut index, mut offset) = (fs::create(&data.0)?, Index::default(), 0);
+    for Item { name, part, tensor } in items {
+        ensure!(!name.is_empty(), "a tensor cannot be saved under the empty name");
+        let dtype = tensor.dtype() as i32;
+        let blank = |shape: &Shape| BundleEntryProto { dtype, shape: shape_to_proto(shape), ..Default::default() };
+        let mut key = name.to_vec();
+        if let Some(part) = part {
+            part.check_holds(tensor.shape())?;
+            if !part.is_all() {
+                index.add(key, BundleEntryProto { slices: vec![part.slice.to_proto()], ..blank(&part.whole) })?;
+                key = part.slice.key(name);
+            }
+        }
+        let (size, crc32c) = contents::write(&mut *file, tensor)?;
+        index.add(key, BundleEntryProto { offset, size: size as i64, crc32c, ..blank(tensor.shape()) })?;
+        offset += size as i64;
+    }
+    file.close()?;
+    index.publish(prefix, &[&data.0])
+}
+
+/// Makes one bundle of several, whose data files it takes over.
+pub fn merge(sources: &[&str], prefix: &str, allow_missing: bool) -> Result<()> {
+    let (mut merged, mut data, mut indexes) = (Index::default(), Vec::new(), Vec::new());
+    for source in sources {
+        let path = index_path(source);
+        if !fs::exists(&path)? {
+            ensure!(allow_missing, "allow_missing_files is false, and {path} does not exist");
+            continue;
+        }
+        let (index, mut renumbered) = (Index::read(&path)?, BTreeMap::new());
+        for (key, mut entry) in index.entries {
+            if entry.slices.is_empty() {
+                entry.shard_id = *renumbered.entry(entry.shard_id).or_insert_with(|| {
+                    data.push(data_path(source, entry.shard_id, index.shards));
+                    data.len() as i32 - 1
+                });
+            }
+            merged.add(key, entry).map_err(|status| status.at(format_args!("merging {source}")))?;
+        }
+        indexes.push(path);
+    }
+    ensure!(!indexes.is_empty(), "At least one of the checkpoints to merge must exist, but none does: {sources:?}");
+    fs::create_dir_all(path::split(prefix).0)?;
+    merged.publish(prefix, &data.iter().map(String::as_str).collect::<Vec<_>>())?;
+    // The new checkpoint is whole, so a leftover is no reason to fail.
+    indexes.iter().filter(|path| **path != index_path(prefix)).for_each(|path| _ = fs::remove_file(path));
+    Ok(())
+}

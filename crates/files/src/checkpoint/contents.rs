@@ -1,0 +1,89 @@
+//! How a bundle's data files hold a tensor.
+//!
+//! Plain elements are their bytes. Strings are their lengths as varints, a checksum of those, and then their bytes.
+
+use ferroflow_proto::BundleEntryProto;
+use ferroflow_proto::prost::encoding::{decode_varint, encode_varint};
+use ferroflow_tensor::{DType, Result, Shape, TString, Tensor, checked_product, ensure, status, try_reserve, try_vec};
+
+use crate::{RandomAccessFile, WritableFile, checksum};
+
+/// Small enough that the checksum finds what was just read in the cache.
+const CHUNK: usize = 1 << 18;
+
+/// Lengths enter the checksum at a fixed width, though they are stored as varints.
+fn lengths_checksum(lengths: &mut dyn Iterator<Item = u64>) -> u32 {
+    lengths.fold(0, |crc, len| checksum::extend(crc, &len.to_le_bytes()[..if len >> 32 == 0 { 4 } else { 8 }]))
+}
+
+fn check_storable(dtype: DType) -> Result<()> {
+    ensure!(dtype.is_plain() || dtype == DType::String, Unimplemented, "checkpoints cannot hold {dtype} tensors");
+    Ok(())
+}
+
+/// Returns the number of bytes and their masked checksum.
+pub(super) fn write(file: &mut dyn WritableFile, tensor: &Tensor) -> Result<(usize, u32)> {
+    check_storable(tensor.dtype())?;
+    let (mut len, mut crc, mut lengths) = (0, 0, Vec::new());
+    let strings = if tensor.dtype() == DType::String { Some(tensor.data::<TString>()?) } else { None };
+    if let Some(strings) = strings {
+        strings.iter().for_each(|string| encode_varint(string.len() as u64, &mut lengths));
+        crc = lengths_checksum(&mut strings.iter().map(|string| string.len() as u64));
+        file.append(&lengths)?;
+    }
+    let stored = checksum::masked(crc).to_le_bytes();
+    let mut append = |bytes: &[u8]| {
+        (len, crc) = (len + bytes.len(), checksum::extend(crc, bytes));
+        file.append(bytes)
+    };
+    match strings {
+        Some(strings) => append(&stored).and_then(|()| strings.iter().try_for_each(|string| append(string)))?,
+        None => tensor.bytes()?.chunks(CHUNK).try_for_each(append)?,
+    }
+    Ok((lengths.len() + len, checksum::masked(crc)))
+}
+
+/// Reads the tensor of an entry from a file of `file_len` bytes. Sizes are checked before memory is taken.
+pub(super) fn read(
+    file: &dyn RandomAccessFile,
+    file_len: u64,
+    entry: &BundleEntryProto,
+    shape: Shape,
+) -> Result<Tensor> {
+    let dtype = DType::from_i32(entry.dtype)?;
+    check_storable(dtype)?;
+    let (offset, len, count) = (entry.offset as u64, entry.size as usize, checked_product(&shape)?);
+    let plausible = if dtype.is_plain() { count.checked_mul(dtype.size()) == Some(len) } else { count <= len };
+    ensure!(plausible, DataLoss, "Invalid size in bundle entry: {} bytes for {dtype}{shape}", entry.size);
+    let end = offset.saturating_add(len as u64);
+    ensure!(len == 0 || end <= file_len, OutOfRange, "Read fewer bytes than requested: the file ends at {file_len}");
+
+    let mut tensor = Tensor::for_overwrite(dtype, shape)?;
+    let mut crc = 0;
+    if dtype.is_plain() {
+        for (number, chunk) in tensor.bytes_mut()?.chunks_mut(CHUNK).enumerate() {
+            file.read_exact_at(offset + (number * CHUNK) as u64, chunk)?;
+            crc = checksum::extend(crc, chunk);
+        }
+    } else {
+        let mut bytes = try_vec(0, len)?;
+        file.read_exact_at(offset, &mut bytes)?;
+        crc = parse_strings(&bytes, tensor.data_mut()?)?;
+    }
+    ensure!(checksum::masked(crc) == entry.crc32c, DataLoss, "Checksum does not match: the data is damaged");
+    Ok(tensor)
+}
+
+fn parse_strings(mut bytes: &[u8], strings: &mut [TString]) -> Result<u32> {
+    let damaged = || status!(DataLoss, "the lengths of a string tensor are damaged");
+    let mut lengths = try_reserve(strings.len())?;
+    for _ in 0..strings.len() {
+        lengths.push(decode_varint(&mut bytes).map_err(|_| damaged())?);
+    }
+    let crc = lengths_checksum(&mut lengths.iter().copied());
+    let mut rest = bytes.strip_prefix(&checksum::masked(crc).to_le_bytes()).ok_or_else(damaged)?;
+    for (string, len) in strings.iter_mut().zip(lengths) {
+        *string = TString::new(rest.split_off(..len as usize).ok_or_else(damaged)?)?;
+    }
+    Ok(checksum::extend(crc, bytes))
+}

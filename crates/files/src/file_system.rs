@@ -1,0 +1,101 @@
+//! What a file system provides, and the registry of them by URI scheme.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use ferroflow_tensor::{Result, ensure, status};
+use parking_lot::RwLock;
+
+use crate::{local::Local, path, ram::Ram};
+
+/// What is known of a file or directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub len: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i64,
+    pub is_dir: bool,
+}
+
+/// A file that several threads can read at once.
+pub trait RandomAccessFile: Send + Sync {
+    /// Returns the number of bytes read, which is less than the buffer's only at the end of the file.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize>;
+
+    /// Fills the buffer. A file that ends first is `OUT_OF_RANGE`.
+    fn read_exact_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let count = self.read_at(offset, buffer)?;
+        ensure!(count == buffer.len(), OutOfRange, "Read fewer bytes than requested: {count} of {}", buffer.len());
+        Ok(())
+    }
+}
+
+/// A file that is written from front to back. Only [`close`](Self::close) tells whether all of it arrived.
+pub trait WritableFile: Send {
+    fn append(&mut self, bytes: &[u8]) -> Result<()>;
+
+    /// Makes what was appended visible to readers.
+    fn flush(&mut self) -> Result<()>;
+
+    /// As `flush`, and waits until the storage has it.
+    fn sync(&mut self) -> Result<()> {
+        self.flush()
+    }
+
+    fn close(mut self: Box<Self>) -> Result<()> {
+        self.flush()
+    }
+}
+
+/// The storage behind a URI scheme. Paths arrive whole, with their scheme.
+///
+/// A missing file or parent is `NOT_FOUND`. A file in the place of a directory, or the reverse, is
+/// `FAILED_PRECONDITION`. Storage without real directories may make missing parents.
+pub trait FileSystem: Send + Sync {
+    fn open(&self, path: &str) -> Result<Box<dyn RandomAccessFile>>;
+
+    /// Makes the file if it is missing. Without `append`, it is emptied.
+    fn create(&self, path: &str, append: bool) -> Result<Box<dyn WritableFile>>;
+
+    fn stat(&self, path: &str) -> Result<Stat>;
+
+    /// The names in a directory, in any order.
+    fn children(&self, path: &str) -> Result<Vec<String>>;
+
+    /// A path that is taken is `ALREADY_EXISTS`.
+    fn create_dir(&self, path: &str) -> Result<()>;
+
+    fn remove_file(&self, path: &str) -> Result<()>;
+
+    /// A directory that is not empty is `FAILED_PRECONDITION`.
+    fn remove_dir(&self, path: &str) -> Result<()>;
+
+    /// Moves a file, over any that is at `to`.
+    fn rename(&self, from: &str, to: &str) -> Result<()>;
+}
+
+static REGISTRY: LazyLock<RwLock<BTreeMap<String, Arc<dyn FileSystem>>>> = LazyLock::new(|| {
+    let built_in: [(&str, Arc<dyn FileSystem>); 3] =
+        [("", Arc::new(Local)), ("file", Arc::new(Local)), ("ram", Arc::new(Ram::default()))];
+    RwLock::new(built_in.into_iter().map(|(scheme, system)| (scheme.to_owned(), system)).collect())
+});
+
+/// Adds a file system for the whole process. A scheme that has one is `ALREADY_EXISTS`.
+pub fn register(scheme: &str, system: Arc<dyn FileSystem>) -> Result<()> {
+    let mut registry = REGISTRY.write();
+    ensure!(!registry.contains_key(scheme), AlreadyExists, "File system for '{scheme}' already registered");
+    registry.insert(scheme.to_owned(), system);
+    Ok(())
+}
+
+/// The schemes that have a file system. That of local paths is empty.
+pub fn schemes() -> Vec<String> {
+    REGISTRY.read().keys().cloned().collect()
+}
+
+/// The file system that holds a path.
+pub fn resolve(path: &str) -> Result<Arc<dyn FileSystem>> {
+    let scheme = path::split_uri(path).0;
+    let system = REGISTRY.read().get(scheme).cloned();
+    system.ok_or_else(|| status!(Unimplemented, "File system scheme '{scheme}' not implemented (file: '{path}')"))
+}

@@ -1,0 +1,110 @@
+//! Files by path, on whichever file system the path's scheme names.
+
+use std::io;
+
+use ferroflow_tensor::{Code, Result, Status, ensure, try_vec};
+
+pub use crate::glob::glob;
+use crate::{RandomAccessFile, Stat, WritableFile, path, resolve};
+
+pub fn open(path: &str) -> Result<Box<dyn RandomAccessFile>> {
+    resolve(path)?.open(path)
+}
+
+/// An empty file, in place of any that is there.
+pub fn create(path: &str) -> Result<Box<dyn WritableFile>> {
+    resolve(path)?.create(path, false)
+}
+
+pub fn stat(path: &str) -> Result<Stat> {
+    resolve(path)?.stat(path)
+}
+
+/// Fails only where the file system cannot tell.
+pub fn exists(path: &str) -> Result<bool> {
+    match stat(path) {
+        Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(false),
+        other => other.map(|_| true),
+    }
+}
+
+/// The names in a directory, sorted.
+pub fn children(path: &str) -> Result<Vec<String>> {
+    let mut names = resolve(path)?.children(path)?;
+    names.sort();
+    Ok(names)
+}
+
+/// The whole of a file.
+pub fn read(path: &str) -> Result<Vec<u8>> {
+    let file = open(path)?;
+    let mut bytes = try_vec(0, usize::try_from(stat(path)?.len).unwrap_or(usize::MAX))?;
+    let count = file.read_at(0, &mut bytes)?;
+    ensure!(count == bytes.len(), Aborted, "File {path} changed while reading: {} vs. {count} bytes", bytes.len());
+    Ok(bytes)
+}
+
+pub fn write(path: &str, bytes: &[u8]) -> Result<()> {
+    let mut file = create(path)?;
+    file.append(bytes)?;
+    file.close()
+}
+
+/// Makes a directory and its missing parents. The empty path is the working directory.
+pub fn create_dir_all(path: &str) -> Result<()> {
+    let (system, mut missing, mut current) = (resolve(path)?, Vec::new(), path);
+    while !current.is_empty() {
+        match system.stat(current) {
+            Ok(stat) => {
+                ensure!(stat.is_dir, FailedPrecondition, "{current} is not a directory");
+                break;
+            }
+            Err(status) if status.code() == Code::NotFound => missing.push(current),
+            Err(status) => return Err(status),
+        }
+        let parent = path::split(current).0;
+        current = if parent.len() < current.len() { parent } else { "" };
+    }
+    let mut made = missing.into_iter().rev().map(|directory| system.create_dir(directory));
+    made.find_map(|result| result.err().filter(|status| status.code() != Code::AlreadyExists)).map_or(Ok(()), Err)
+}
+
+pub fn remove_file(path: &str) -> Result<()> {
+    resolve(path)?.remove_file(path)
+}
+
+pub fn remove_dir(path: &str) -> Result<()> {
+    resolve(path)?.remove_dir(path)
+}
+
+/// Moves a file within one file system, over any that is at `to`.
+pub fn rename(from: &str, to: &str) -> Result<()> {
+    let same = path::split_uri(from).0 == path::split_uri(to).0;
+    ensure!(same, Unimplemented, "Renaming {from} to {to} not implemented: they are on different file systems");
+    resolve(from)?.rename(from, to)
+}
+
+/// A file as an [`io::Read`], without a buffer. [`status_of`] gives its errors back unchanged.
+pub struct Stream {
+    file: Box<dyn RandomAccessFile>,
+    offset: u64,
+}
+
+impl Stream {
+    pub fn open(path: &str) -> Result<Stream> {
+        Ok(Stream { file: open(path)?, offset: 0 })
+    }
+}
+
+impl io::Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read_at(self.offset, buffer).map_err(io::Error::other)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
+
+/// The status of an error from reading a [`Stream`]. One that a decompressor added is `DATA_LOSS`.
+pub fn status_of(error: io::Error) -> Status {
+    error.downcast().unwrap_or_else(|error| Status::new(Code::DataLoss, error.to_string()))
+}

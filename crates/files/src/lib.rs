@@ -1,0 +1,14 @@
+//! File systems by URI scheme, and TensorFlow's file formats: records, sorted tables and checkpoints.
+
+pub mod checkpoint;
+mod checksum;
+mod file_system;
+pub mod fs;
+mod glob;
+mod local;
+pub mod path;
+mod ram;
+pub mod record;
+mod table;
+
+pub use file_system::{FileSystem, RandomAccessFile, Stat, WritableFile, register, resolve, schemes};

@@ -1,0 +1,182 @@
+//! Files that are a series of records: TFRecords, lines of text, or pieces of one size.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use ferroflow_tensor::{Result, bail, ensure};
+use flate2::{read, write};
+
+use crate::fs::{self, Stream, status_of};
+use crate::{WritableFile, checksum};
+
+const CHUNK: usize = 1 << 16;
+
+/// How a whole file is compressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Compression {
+    #[default]
+    None,
+    Zlib,
+    Gzip,
+}
+
+impl Compression {
+    /// By the name that a `compression_type` has.
+    pub fn parse(name: &[u8]) -> Result<Compression> {
+        Ok(match name {
+            b"" => Compression::None,
+            b"ZLIB" => Compression::Zlib,
+            b"GZIP" => Compression::Gzip,
+            b"SNAPPY" => bail!(Unimplemented, "files of records cannot be compressed with SNAPPY"),
+            _ => bail!("Unsupported compression_type: {}", name.escape_ascii()),
+        })
+    }
+}
+
+/// Reads a file from front to back. Each method gives `None` at the end.
+pub struct Reader {
+    path: String,
+    input: BufReader<Box<dyn Read + Send + Sync>>,
+    offset: u64,
+}
+
+impl Reader {
+    pub fn open(path: &str, compression: Compression) -> Result<Reader> {
+        let stream = Stream::open(path)?;
+        let input: Box<dyn Read + Send + Sync> = match compression {
+            Compression::None => Box::new(stream),
+            Compression::Zlib => Box::new(read::ZlibDecoder::new(stream)),
+            Compression::Gzip => Box::new(read::MultiGzDecoder::new(stream)),
+        };
+        Ok(Reader { path: path.to_owned(), input: BufReader::with_capacity(CHUNK, input), offset: 0 })
+    }
+
+    /// Takes `limit` bytes, or those up to and with a delimiter. Memory grows with what is there, not with the limit.
+    fn take(&mut self, limit: u64, delimiter: Option<u8>) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while (bytes.len() as u64) < limit && (delimiter.is_none() || bytes.last().copied() != delimiter) {
+            let ready = match self.input.fill_buf() {
+                Ok([]) => break,
+                // A compressed file that is still being written ends in the middle of its stream.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
+                ready => ready.map_err(|error| status_of(error).at(&self.path))?,
+            };
+            let ready = &ready[..(limit - bytes.len() as u64).min(ready.len() as u64) as usize];
+            let end = delimiter.and_then(|delimiter| ready.iter().position(|&byte| byte == delimiter));
+            let count = end.map_or(ready.len(), |end| end + 1);
+            bytes.try_reserve(count)?;
+            bytes.extend_from_slice(&ready[..count]);
+            self.input.consume(count);
+        }
+        self.offset += bytes.len() as u64;
+        Ok(bytes)
+    }
+
+    /// The next `len` bytes, or all that are left.
+    pub fn bytes(&mut self, len: u64) -> Result<Vec<u8>> {
+        self.take(len, None)
+    }
+
+    /// The next line, without its newline and, as in TensorFlow, without any carriage return.
+    pub fn line(&mut self) -> Result<Option<Vec<u8>>> {
+        let mut line = self.take(u64::MAX, Some(b'\n'))?;
+        let ended = line.pop_if(|last| *last == b'\n').is_some();
+        line.retain(|&byte| byte != b'\r');
+        Ok((ended || !line.is_empty()).then_some(line))
+    }
+
+    /// The next TFRecord. One that is cut short or fails a checksum is `DATA_LOSS`.
+    pub fn record(&mut self) -> Result<Option<Vec<u8>>> {
+        let start = self.offset;
+        let header = self.bytes(12)?;
+        if header.is_empty() {
+            return Ok(None);
+        }
+        let len = self.verified(header, 8, start)?.iter().rev().fold(0, |len, &byte| len << 8 | u64::from(byte));
+        let body = self.bytes(len.saturating_add(4))?;
+        self.verified(body, len, start).map(Some)
+    }
+
+    /// Checks that `bytes` are `len` bytes and their checksum, which it removes.
+    fn verified(&self, mut bytes: Vec<u8>, len: u64, start: u64) -> Result<Vec<u8>> {
+        ensure!(bytes.len() as u64 == len.saturating_add(4), DataLoss, "truncated record at {start} of {}", self.path);
+        let (data, stored) = bytes.split_at(len as usize);
+        ensure!(checksum::stored(data) == stored, DataLoss, "corrupted record at {start} of {}", self.path);
+        bytes.truncate(len as usize);
+        Ok(bytes)
+    }
+}
+
+/// What is yet to be written to the file.
+enum Encoder {
+    Plain(Vec<u8>),
+    Zlib(write::ZlibEncoder<Vec<u8>>),
+    Gzip(write::GzEncoder<Vec<u8>>),
+}
+
+impl Encoder {
+    fn input(&mut self) -> &mut dyn Write {
+        match self {
+            Encoder::Plain(bytes) => bytes,
+            Encoder::Zlib(encoder) => encoder,
+            Encoder::Gzip(encoder) => encoder,
+        }
+    }
+
+    fn output(&mut self) -> &mut Vec<u8> {
+        match self {
+            Encoder::Plain(bytes) => bytes,
+            Encoder::Zlib(encoder) => encoder.get_mut(),
+            Encoder::Gzip(encoder) => encoder.get_mut(),
+        }
+    }
+}
+
+/// Writes a file of TFRecords.
+pub struct Writer {
+    file: Box<dyn WritableFile>,
+    encoder: Encoder,
+}
+
+impl Writer {
+    pub fn create(path: &str, compression: Compression) -> Result<Writer> {
+        let encoder = match compression {
+            Compression::None => Encoder::Plain(Vec::new()),
+            Compression::Zlib => Encoder::Zlib(write::ZlibEncoder::new(Vec::new(), Default::default())),
+            Compression::Gzip => Encoder::Gzip(write::GzEncoder::new(Vec::new(), Default::default())),
+        };
+        Ok(Writer { file: fs::create(path)?, encoder })
+    }
+
+    pub fn write(&mut self, record: &[u8]) -> Result<()> {
+        let len = (record.len() as u64).to_le_bytes();
+        let parts: [&[u8]; 4] = [&len, &checksum::stored(&len), record, &checksum::stored(record)];
+        for chunk in parts.into_iter().flat_map(|part| part.chunks(CHUNK)) {
+            self.encoder.input().write_all(chunk)?;
+            self.drain()?;
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        let result = self.file.append(self.encoder.output());
+        self.encoder.output().clear();
+        result
+    }
+
+    /// Makes the records so far readable.
+    pub fn flush(&mut self) -> Result<()> {
+        self.encoder.input().flush()?;
+        self.drain()?;
+        self.file.flush()
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        match &mut self.encoder {
+            Encoder::Plain(_) => {}
+            Encoder::Zlib(encoder) => encoder.try_finish()?,
+            Encoder::Gzip(encoder) => encoder.try_finish()?,
+        }
+        self.drain()?;
+        self.file.close()
+    }
+}

@@ -1,0 +1,204 @@
+//! The sorted table format of LevelDB, in which checkpoints keep their entries.
+//!
+//! A file is a series of blocks, then an index block with a key and a place for each of them, then a footer with the
+//! place of the index. In a block, a key leaves out what it shares with the one before.
+
+use ferroflow_proto::Bytes;
+use ferroflow_proto::prost::encoding::{decode_varint, encode_varint};
+use ferroflow_tensor::{Result, Status, bail, ensure, status, try_vec};
+
+use crate::{RandomAccessFile, WritableFile, checksum, fs};
+
+const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
+const FOOTER_LEN: usize = 48;
+/// A block is followed by its kind of compression and a checksum.
+const TRAILER_LEN: usize = 5;
+const PLAIN: u8 = 0;
+const SNAPPY: u8 = 1;
+/// Snappy's densest instruction makes 64 bytes of 3.
+const SNAPPY_MAX_RATIO: usize = 22;
+const BLOCK_LEN: usize = 1 << 18;
+const RESTART_INTERVAL: usize = 16;
+
+type Entries = Vec<(Vec<u8>, Bytes)>;
+
+pub struct Table {
+    path: String,
+    file: Box<dyn RandomAccessFile>,
+    len: u64,
+    /// For each block, a key that none of its keys exceeds, and its place.
+    index: Entries,
+}
+
+impl Table {
+    pub fn open(path: &str) -> Result<Table> {
+        let mut table = Table { path: path.to_owned(), file: fs::open(path)?, len: fs::stat(path)?.len, index: vec![] };
+        let start = table.len.checked_sub(FOOTER_LEN as u64).ok_or_else(|| table.damage("the file is too short"))?;
+        let mut footer = [0; FOOTER_LEN];
+        table.file.read_exact_at(start, &mut footer)?;
+        if !footer.ends_with(&MAGIC) {
+            return Err(table.damage("bad magic number"));
+        }
+        let mut places = &footer[..];
+        let _filters = table.place(&mut places)?;
+        table.index = table.block(places)?;
+        Ok(table)
+    }
+
+    fn damage(&self, cause: &str) -> Status {
+        status!(DataLoss, "Unable to read table file {}: {cause}", self.path)
+    }
+
+    /// Takes the offset and length of a block from the front of `bytes`.
+    fn place(&self, bytes: &mut &[u8]) -> Result<(u64, usize)> {
+        let place = decode_varint(bytes).ok().zip(decode_varint(bytes).ok());
+        let within = place.filter(|&(offset, len)| offset.saturating_add(len) <= self.len - FOOTER_LEN as u64);
+        within.map(|(offset, len)| (offset, len as usize)).ok_or_else(|| self.damage("bad block handle"))
+    }
+
+    fn block(&self, mut place: &[u8]) -> Result<Entries> {
+        let (offset, len) = self.place(&mut place)?;
+        let mut bytes = try_vec(0, len + TRAILER_LEN)?;
+        self.file.read_exact_at(offset, &mut bytes)?;
+        if checksum::stored(&bytes[..=len]) != bytes[len + 1..] {
+            return Err(self.damage("block checksum mismatch"));
+        }
+        let block = match bytes[len] {
+            PLAIN => Bytes::from(bytes).slice(..len),
+            SNAPPY => decompress(&bytes[..len]).map_err(|status| status.at(&self.path))?,
+            _ => return Err(self.damage("bad block type")),
+        };
+        parse(&block).ok_or_else(|| self.damage("bad entry in block"))
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        let Some((_, place)) = self.index.get(self.index.partition_point(|(limit, _)| **limit < *key)) else {
+            return Ok(None);
+        };
+        Ok(self.block(place)?.into_iter().find(|entry| entry.0 == key).map(|entry| entry.1))
+    }
+
+    /// All keys and values, in order.
+    pub fn entries(&self) -> Result<Entries> {
+        let mut entries = Vec::new();
+        for (_, place) in &self.index {
+            entries.extend(self.block(place)?);
+        }
+        Ok(entries)
+    }
+}
+
+fn decompress(compressed: &[u8]) -> Result<Bytes> {
+    if let Ok(len) = snap::raw::decompress_len(compressed)
+        && len / SNAPPY_MAX_RATIO <= compressed.len()
+    {
+        let mut bytes = try_vec(0, len)?;
+        if snap::raw::Decoder::new().decompress(compressed, &mut bytes).is_ok() {
+            return Ok(bytes.into());
+        }
+    }
+    bail!(DataLoss, "corrupted compressed block contents")
+}
+
+fn parse(block: &Bytes) -> Option<Entries> {
+    let (body, restarts) = block.split_last_chunk()?;
+    let restarts_len = (u32::from_le_bytes(*restarts) as usize).checked_mul(4)?;
+    let mut rest = &body[..body.len().checked_sub(restarts_len)?];
+    let mut entries = Entries::new();
+    while !rest.is_empty() {
+        let mut number = || usize::try_from(decode_varint(&mut rest).ok()?).ok();
+        let (shared, own, value_len) = (number()?, number()?, number()?);
+        let previous = entries.last().map_or(&[][..], |entry| &entry.0);
+        let key = [previous.get(..shared)?, rest.split_off(..own)?].concat();
+        entries.push((key, block.slice_ref(rest.split_off(..value_len)?)));
+    }
+    Some(entries)
+}
+
+#[derive(Default)]
+struct BlockBuilder {
+    bytes: Vec<u8>,
+    /// Where the keys that share nothing are, for readers that search by bisection.
+    restarts: Vec<u32>,
+    count: usize,
+    last_key: Vec<u8>,
+}
+
+impl BlockBuilder {
+    fn add(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let len = self.bytes.len() + key.len() + value.len();
+        ensure!(len < i32::MAX as usize, "an entry of {} bytes is too large for a table", value.len());
+        let mut shared = key.iter().zip(&self.last_key).take_while(|(a, b)| a == b).count();
+        if self.count.is_multiple_of(RESTART_INTERVAL) {
+            self.restarts.push(self.bytes.len() as u32);
+            shared = 0;
+        }
+        self.bytes.try_reserve(key.len() + value.len() + 32)?;
+        for number in [shared, key.len() - shared, value.len()] {
+            encode_varint(number as u64, &mut self.bytes);
+        }
+        self.bytes.extend_from_slice(&key[shared..]);
+        self.bytes.extend_from_slice(value);
+        self.count += 1;
+        key.clone_into(&mut self.last_key);
+        Ok(())
+    }
+
+    /// Writes the block at `offset`, which it moves on, and returns its place.
+    fn write(mut self, file: &mut dyn WritableFile, offset: &mut u64) -> Result<Vec<u8>> {
+        if self.restarts.is_empty() {
+            self.restarts.push(0);
+        }
+        self.restarts.push(self.restarts.len() as u32);
+        self.bytes.extend(self.restarts.iter().flat_map(|number| number.to_le_bytes()));
+        let mut place = Vec::new();
+        encode_varint(*offset, &mut place);
+        encode_varint(self.bytes.len() as u64, &mut place);
+        self.bytes.push(PLAIN);
+        self.bytes.extend(checksum::stored(&self.bytes));
+        *offset += self.bytes.len() as u64;
+        file.append(&self.bytes).map(|()| place)
+    }
+}
+
+/// Writes a table of entries that are sorted by key.
+pub fn write(path: &str, entries: &mut dyn Iterator<Item = (&[u8], Vec<u8>)>) -> Result<()> {
+    let (mut file, mut offset) = (fs::create(path)?, 0);
+    let (mut block, mut index) = (BlockBuilder::default(), BlockBuilder::default());
+    let mut entries = entries.peekable();
+    while let Some((key, value)) = entries.next() {
+        block.add(key, &value)?;
+        if block.bytes.len() >= BLOCK_LEN || entries.peek().is_none() {
+            index.add(key, &std::mem::take(&mut block).write(&mut *file, &mut offset)?)?;
+        }
+    }
+    let mut footer = BlockBuilder::default().write(&mut *file, &mut offset)?;
+    footer.extend(index.write(&mut *file, &mut offset)?);
+    footer.resize(FOOTER_LEN - MAGIC.len(), 0);
+    footer.extend(MAGIC);
+    file.append(&footer)?;
+    file.close()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_keys_in_many_blocks() {
+        let entries: Vec<_> = (0..300).map(|i| (format!("key {i:03}").into_bytes(), vec![i as u8; 5000])).collect();
+        write("ram://table", &mut entries.iter().map(|(key, value)| (&**key, value.clone()))).unwrap();
+        let table = Table::open("ram://table").unwrap();
+        assert!(table.index.len() > 3);
+        assert!(table.entries().unwrap().into_iter().map(|(key, value)| (key, value.to_vec())).eq(entries));
+        assert_eq!(table.get(b"key 200").unwrap().unwrap()[0], 200);
+        assert_eq!([table.get(b"key 2000"), table.get(b"z")], [Ok(None), Ok(None)]);
+    }
+
+    #[test]
+    fn snappy_blocks_cannot_claim_absurd_sizes() {
+        let compressed = snap::raw::Encoder::new().compress_vec(&[7; 100_000]).unwrap();
+        assert_eq!(decompress(&compressed).unwrap(), [7; 100_000][..]);
+        assert!(decompress(&[0xff, 0xff, 0xff, 0xff, 0x0f, 0]).is_err());
+    }
+}
