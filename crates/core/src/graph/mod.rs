@@ -2,6 +2,8 @@
 
 mod attrs;
 mod constants;
+mod export;
+mod import;
 mod library;
 mod node;
 mod op_def;
@@ -16,6 +18,9 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 pub use self::attrs::{Attrs, FromAttr, ToAttr, attr_type, get_attr, list_len};
+pub use self::import::{
+    COLOCATION_ATTR, COLOCATION_PREFIX, EdgeName, ImportOptions, ImportResults, check_deprecation, parse_input,
+};
 pub use self::library::{Function, Library};
 pub use self::node::{Node, NodeId, NodeInfo, Port, PortType, PortTypes, ShapeAndType, StaticInfo, Use};
 pub use self::op_def::{MAX_PORTS, OP_LIST, arg_len, arg_types, builtin_op, complete_attrs};

@@ -1,0 +1,45 @@
+//! Writes a graph as a `GraphDef`.
+
+use ferroflow_proto::{GraphDef, NodeDef};
+
+use super::{Graph, NodeId, NodeInfo, Port};
+
+impl NodeInfo {
+    /// The node as a message, with the given list of inputs.
+    pub fn to_node_def(&self, input: Vec<String>) -> NodeDef {
+        NodeDef {
+            name: self.name.clone(),
+            op: self.op().into(),
+            input,
+            device: self.device.clone(),
+            attr: self.attrs.clone(),
+            experimental_debug_info: self.debug_info.clone(),
+            experimental_type: self.full_type.clone(),
+        }
+    }
+}
+
+impl Graph {
+    /// An output as a `NodeDef` names it: `node:index`, or just `node` for the first.
+    pub fn port_name(&self, port: Port) -> String {
+        let name = self.nodes().get(port.node).map_or("", |node| &node.info.name);
+        if port.index == 0 { name.into() } else { format!("{name}:{}", port.index) }
+    }
+
+    pub fn to_node_def(&self, id: NodeId) -> NodeDef {
+        let node = self.node(id);
+        let data = node.inputs.iter().map(|&port| self.port_name(port));
+        let control = node.control_inputs.iter().map(|&source| format!("^{}", self.node(source).info.name));
+        node.info.to_node_def(data.chain(control).collect())
+    }
+
+    /// The nodes are in the order of their creation, so a graph that grows only appends to its `GraphDef`.
+    pub fn to_graph_def(&self) -> GraphDef {
+        GraphDef {
+            node: (0..self.nodes().len()).map(|id| self.to_node_def(id)).collect(),
+            versions: Some(self.versions.clone()),
+            library: Some(self.library.to_proto()),
+            ..Default::default()
+        }
+    }
+}
