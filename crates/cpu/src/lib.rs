@@ -1,1 +1,34 @@
-//! SIMD arithmetic on slices.
+//! SIMD arithmetic on `f32` slices: matrix products, convolutions, pooling and vector maths.
+//!
+//! The instruction set is chosen once, at run time. Every function overwrites its whole output without reading it,
+//! unless it says that it works in place, and gives the same bits for the same arguments and thread count.
+//!
+//! # Panics
+//!
+//! Slices must fit the sizes that come with them. A misfit is the caller's bug, and panics before any memory is touched.
+#![allow(unsafe_code)]
+
+mod attention;
+mod conv;
+mod epilogue;
+mod gemm;
+mod math;
+mod memory;
+mod normalize;
+mod pooling;
+mod reduce;
+mod simd;
+mod tasks;
+mod transpose;
+
+pub use attention::{Attention, Heads, attention};
+pub use conv::{ConvGeometry, FilterKey, PreparedFilter, conv2d, conv2d_backward_filter, conv2d_backward_input};
+pub use epilogue::{Activation, Epilogue};
+pub use gemm::{BatchAxis, Matrix, MatrixMut, PackedMatrix, Rhs, batched_gemm, gemm};
+pub use math::{Binary, Operand, Unary, binary, unary, unary_in_place};
+pub use memory::OutOfMemory;
+pub use normalize::{LayerNorm, layer_norm, log_softmax, softmax};
+pub use pooling::{PoolGeometry, avg_pool, max_pool, max_pool_backward};
+pub use reduce::{Reduction, reduce, reduce_columns, reduce_rows};
+pub use simd::Isa;
+pub use transpose::transpose;

@@ -1,0 +1,137 @@
+//! Multi-head attention, a few queries at a time, so that the scores never leave the cache.
+
+use ferroflow_pool::Pool;
+
+use crate::OutOfMemory;
+use crate::gemm::matrix::Strided;
+use crate::gemm::pack::{Panels, pack, packed_len};
+use crate::gemm::product::{Product, Weights};
+use crate::gemm::tile::TILE_ROWS;
+use crate::memory::{Scratch, is_disjoint, span, volume};
+use crate::normalize::softmax_rows;
+use crate::simd::{Register, Vector, dispatch};
+use crate::tasks::{part, pieces, run_ranges};
+
+/// The scores that are computed before they are used.
+const BLOCK_SCORES: usize = 4 << 10;
+
+/// The sizes of an attention layer.
+#[derive(Clone, Copy, Debug)]
+pub struct Attention {
+    /// Sequences.
+    pub batch: usize,
+    /// Heads of each sequence.
+    pub heads: usize,
+    /// Rows of the query and of the output.
+    pub queries: usize,
+    /// Rows of the key and of the value.
+    pub keys: usize,
+    /// Columns of the query and of the key.
+    pub depth: usize,
+    /// Columns of the value and of the output.
+    pub value_depth: usize,
+    /// The factor of the scores, before the mask is added.
+    pub scale: f32,
+}
+
+/// A matrix for each head of each sequence.
+#[derive(Clone, Copy, Debug)]
+pub struct Heads<'a> {
+    /// The elements.
+    pub data: &'a [f32],
+    /// The distances between sequences, heads, rows and columns. Zero broadcasts.
+    pub strides: [usize; 4],
+}
+
+impl Heads<'_> {
+    fn matrix(&self, sequence: usize, head: usize) -> Strided {
+        let start = self.data.as_ptr().wrapping_add(sequence * self.strides[0] + head * self.strides[1]);
+        Strided { start, row_stride: self.strides[2], col_stride: self.strides[3] }
+    }
+}
+
+/// Writes `softmax(query * key^T * scale + mask) * value` for each head.
+///
+/// The mask has a row for each query and a column for each key. `out_strides` are the distances between the output's
+/// sequences, heads and rows.
+pub fn attention(
+    pool: &Pool,
+    sizes: &Attention,
+    [query, key, value]: [Heads; 3],
+    mask: Option<Heads>,
+    out: &mut [f32],
+    out_strides: [usize; 3],
+) -> Result<(), OutOfMemory> {
+    let Attention { batch, heads, queries, keys, depth, value_depth, scale } = *sizes;
+    let fits =
+        |view: Heads, rows, cols| span([batch, heads, rows, cols].into_iter().zip(view.strides)) <= view.data.len();
+    assert!(fits(query, queries, depth) && fits(key, keys, depth) && fits(value, keys, value_depth));
+    assert!(mask.is_none_or(|mask| fits(mask, queries, keys)));
+    let out_axes = [batch, heads, queries].into_iter().zip(out_strides).chain([(value_depth, 1)]);
+    assert!(span(out_axes.clone()) <= out.len() && is_disjoint(out_axes.clone()));
+    if span(out_axes) == 0 {
+        return Ok(());
+    }
+    let count = batch * heads;
+    let splits =
+        if count.is_multiple_of(pool.threads()) { 1 } else { pool.threads().min(queries.div_ceil(4 * TILE_ROWS)) };
+    let block_rows = (BLOCK_SCORES / TILE_ROWS / keys.max(1)).clamp(4, 16) * TILE_ROWS;
+    let cost = volume([queries / splits, keys, depth.saturating_add(value_depth + 16)]) / 16;
+    let out = out.as_mut_ptr();
+    // SAFETY: the views were checked above, the scratch fits what is written to it, and each task has rows of its own.
+    unsafe {
+        run_ranges(pool, count * splits, cost, &|tasks| {
+            let packed = [Scratch::new(packed_len(depth, keys))?, Scratch::new(packed_len(keys, value_depth))?];
+            let scores = Scratch::new(volume([block_rows.min(queries), keys]))?;
+            let weights = |matrix: Strided, rows, cols, room: &Scratch| {
+                if queries <= 3 || rows == 0 {
+                    return Weights::Plain(matrix);
+                }
+                pack(matrix, rows, cols, room.ptr());
+                Weights::Packed(Panels::packed(room.ptr(), rows))
+            };
+            for task in tasks {
+                let (sequence, head) = (task / splits / heads, task / splits % heads);
+                let key = weights(key.matrix(sequence, head).transposed(), depth, keys, &packed[0]);
+                let value = weights(value.matrix(sequence, head), keys, value_depth, &packed[1]);
+                for rows in pieces(part(queries, TILE_ROWS, splits, task % splits), block_rows) {
+                    let query = query.matrix(sequence, head).at(rows.start, 0);
+                    Product::of_matrices(query, key, scores.ptr(), keys, [rows.len(), depth, keys])
+                        .run(Pool::serial())?;
+                    let mask = mask.map(|mask| mask.matrix(sequence, head).at(rows.start, 0));
+                    scale_and_mask(scores.ptr(), rows.len(), keys, scale, mask);
+                    softmax_rows(scores.ptr(), scores.ptr(), rows.len(), keys, keys);
+                    let to = out.add(sequence * out_strides[0] + head * out_strides[1] + rows.start * out_strides[2]);
+                    let scores = Strided::row_major(scores.ptr(), keys);
+                    Product::of_matrices(scores, value, to, out_strides[2], [rows.len(), keys, value_depth])
+                        .run(Pool::serial())?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+unsafe fn scale_and_mask(scores: *mut f32, rows: usize, cols: usize, scale: f32, mask: Option<Strided>) {
+    if scale == 1.0 && mask.is_none() {
+        return;
+    }
+    // SAFETY: the caller holds the scores and the mask, and no load or store passes `cols`.
+    dispatch!(V => unsafe {
+        for row in 0..rows {
+            let (scores, mask) = (scores.add(row * cols), mask.map(|mask| mask.at(row, 0)));
+            let mut col = 0;
+            while col < cols {
+                let mut value = V::load_up_to(scores.add(col), cols - col) * V::splat(scale);
+                if let Some(Strided { start, col_stride: 1, .. }) = mask {
+                    value = value + V::load_up_to(start.add(col), cols - col);
+                }
+                value.store_up_to(scores.add(col), cols - col);
+                col += V::LANES;
+            }
+            if let Some(mask) = mask.filter(|mask| mask.col_stride != 1) {
+                (0..cols).for_each(|col| *scores.add(col) += *mask.at(0, col).start);
+            }
+        }
+    })
+}

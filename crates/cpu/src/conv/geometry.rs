@@ -1,0 +1,105 @@
+//! The sizes of a convolution.
+
+use crate::memory::volume;
+
+/// The sizes of a convolution of NHWC images. Pairs are height, then width.
+///
+/// The filter is `[kernel height, kernel width, in_channels / groups, out_channels]`. A depthwise convolution has as
+/// many groups as input channels, and TensorFlow's depthwise filter already has that layout. The backward passes take
+/// the geometry of the forward one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvGeometry {
+    /// Images.
+    pub batch: usize,
+    /// The size of an input image.
+    pub input: [usize; 2],
+    /// Values of an input pixel.
+    pub in_channels: usize,
+    /// Values of an output pixel.
+    pub out_channels: usize,
+    /// The size of the filter, which is not zero.
+    pub kernel: [usize; 2],
+    /// The distance between windows, which is not zero.
+    pub strides: [usize; 2],
+    /// The distance between a window's taps, which is not zero.
+    pub dilations: [usize; 2],
+    /// Zeros at the top, bottom, left and right.
+    pub pads: [usize; 4],
+    /// At least one, and a divisor of both counts of channels.
+    pub groups: usize,
+}
+
+/// The number of windows along an axis.
+pub(crate) fn output_len(input: usize, pads: [usize; 2], kernel: usize, stride: usize, dilation: usize) -> usize {
+    assert!(kernel > 0 && stride > 0 && dilation > 0, "a window's size, stride or dilation is zero");
+    let padded = input.saturating_add(pads[0]).saturating_add(pads[1]);
+    assert!(isize::try_from(padded).is_ok(), "the padded image is too large to index");
+    padded.checked_sub((kernel - 1).saturating_mul(dilation).saturating_add(1)).map_or(0, |room| room / stride + 1)
+}
+
+impl ConvGeometry {
+    /// The size of an output image.
+    pub fn output(&self) -> [usize; 2] {
+        [0, 1].map(|axis| {
+            let pads = [self.pads[2 * axis], self.pads[2 * axis + 1]];
+            output_len(self.input[axis], pads, self.kernel[axis], self.strides[axis], self.dilations[axis])
+        })
+    }
+
+    /// Checks the lengths of the forward pass's three tensors, and returns the size of an output image.
+    pub(super) fn check(&self, input: usize, filter: usize, output: usize) -> [usize; 2] {
+        let [height, width] = self.output();
+        assert!(
+            self.groups > 0
+                && self.in_channels.is_multiple_of(self.groups)
+                && self.out_channels.is_multiple_of(self.groups)
+        );
+        assert_eq!(input, volume([self.batch, self.input[0], self.input[1], self.in_channels]));
+        assert_eq!(filter, volume([self.kernel[0], self.kernel[1], self.in_channels / self.groups, self.out_channels]));
+        assert_eq!(output, volume([self.batch, height, width, self.out_channels]));
+        [height, width]
+    }
+
+    /// The forward pass's windows along an axis, of which there are `count > 0`.
+    pub(super) fn axis(&self, axis: usize, count: usize) -> Axis {
+        let taps = self.kernel[axis];
+        Axis {
+            size: self.input[axis],
+            count,
+            stride: if count == 1 { 1 } else { self.strides[axis] },
+            taps,
+            origin: -self.pads[2 * axis].cast_signed(),
+            dilation: if taps == 1 { 1 } else { self.dilations[axis] },
+        }
+    }
+}
+
+/// Windows along one axis: tap `t` of window `i` reads position `origin + i * stride + t * dilation`, or zero if
+/// that is outside `0..size`.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub size: usize,
+    pub count: usize,
+    pub stride: usize,
+    pub taps: usize,
+    pub origin: isize,
+    pub dilation: usize,
+}
+
+impl Axis {
+    /// The position that lies `distance` after the origin, if it is inside.
+    #[inline]
+    pub fn inside(&self, distance: usize) -> Option<usize> {
+        Some(distance.wrapping_add_signed(self.origin)).filter(|&position| position < self.size)
+    }
+
+    /// The positions that `count > 0` neighbouring windows span.
+    #[inline]
+    pub fn reach(&self, count: usize) -> usize {
+        (count - 1) * self.stride + self.taps.saturating_sub(1) * self.dilation + 1
+    }
+
+    pub fn needs_padding(&self) -> bool {
+        self.inside(0).is_none() || self.inside(self.reach(self.count) - 1).is_none()
+    }
+}

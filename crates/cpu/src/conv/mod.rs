@@ -1,0 +1,166 @@
+//! Convolutions of NHWC images, and their gradients.
+//!
+//! A pass that reads a filter takes the plain one, and a [`PreparedFilter`] of it where the same weights serve many
+//! calls. Without one it picks the method that is fastest when preparing counts too.
+
+mod depthwise;
+mod direct;
+mod filter;
+mod geometry;
+mod phases;
+mod transforms;
+mod windows;
+mod winograd;
+
+use ferroflow_pool::Pool;
+use filter::Filter;
+pub use filter::{FilterKey, PreparedFilter};
+pub use geometry::ConvGeometry;
+pub(crate) use geometry::output_len;
+use phases::TapOrder;
+use windows::{Target, Windows};
+
+use crate::epilogue::Finish;
+use crate::gemm::matrix::Strided;
+use crate::gemm::pack::Panels;
+use crate::gemm::product::{Product, Weights};
+use crate::memory::try_collect;
+use crate::{Epilogue, OutOfMemory};
+
+impl ConvGeometry {
+    fn windows(&self, input: *const f32, [height, width]: [usize; 2]) -> Windows {
+        Windows {
+            input,
+            batch: self.batch,
+            channels: self.in_channels,
+            y: self.axis(0, height),
+            x: self.axis(1, width),
+        }
+    }
+}
+
+fn dense_target(out: *mut f32, [height, width]: [usize; 2], channels: usize, finish: Finish) -> Target {
+    Target { out, channels, strides: [channels, width * channels, height * width * channels], finish }
+}
+
+/// Writes what the epilogue makes of sums of nothing.
+fn finish_zeros(pool: &Pool, out: &mut [f32], channels: usize, finish: Finish) -> Result<(), OutOfMemory> {
+    let (nothing, sizes) = (Strided::row_major(out.as_ptr(), 0), [out.len() / channels, 0, channels]);
+    let product = Product::of_matrices(
+        nothing,
+        Weights::Packed(Panels::packed(nothing.start, 0)),
+        out.as_mut_ptr(),
+        channels,
+        sizes,
+    );
+    // SAFETY: a product of no depth reads neither side, and `finish` was checked against `out`.
+    unsafe { Product { finish, ..product }.run(pool) }
+}
+
+/// Writes `epilogue(input * filter)`. `prepared` is made from `filter` under [`ConvGeometry::forward_key`].
+pub fn conv2d(
+    pool: &Pool,
+    geometry: &ConvGeometry,
+    input: &[f32],
+    filter: &[f32],
+    prepared: Option<&PreparedFilter>,
+    epilogue: &Epilogue,
+    out: &mut [f32],
+) -> Result<(), OutOfMemory> {
+    let size = geometry.check(input.len(), filter.len(), out.len());
+    let finish = epilogue.checked(geometry.out_channels, out.len());
+    if out.is_empty() {
+        return Ok(());
+    } else if input.is_empty() {
+        return finish_zeros(pool, out, geometry.out_channels, finish);
+    }
+    let filter = Filter::new(pool, geometry, false, filter, prepared)?;
+    let target = dense_target(out.as_mut_ptr(), size, geometry.out_channels, finish);
+    // SAFETY: all three tensors were checked against the geometry.
+    unsafe { filter.convolve(pool, 0, &geometry.windows(input.as_ptr(), size), &target) }
+}
+
+/// Writes the epilogue of the gradient by the input, which is also the transposed convolution of `gradient`.
+///
+/// `gradient` has the shape of the forward pass's output and `out` that of its input. `prepared` is made from `filter`
+/// under [`ConvGeometry::backward_input_key`].
+pub fn conv2d_backward_input(
+    pool: &Pool,
+    geometry: &ConvGeometry,
+    gradient: &[f32],
+    filter: &[f32],
+    prepared: Option<&PreparedFilter>,
+    epilogue: &Epilogue,
+    out: &mut [f32],
+) -> Result<(), OutOfMemory> {
+    let size = geometry.check(out.len(), filter.len(), gradient.len());
+    let finish = epilogue.checked(geometry.in_channels, out.len());
+    if out.is_empty() {
+        return Ok(());
+    }
+    let [down, across] =
+        [0, 1].map(|axis| TapOrder::new(geometry.kernel[axis], geometry.strides[axis], geometry.dilations[axis]));
+    if gradient.is_empty() || [down.phases(), across.phases()] != geometry.strides {
+        // Some outputs are reached by no tap.
+        finish_zeros(pool, out, geometry.in_channels, finish)?;
+        if gradient.is_empty() {
+            return Ok(());
+        }
+    }
+
+    let wide = geometry.with_wide_pixels();
+    let widen = |values: Option<&[f32]>| {
+        values.map(|values| try_collect(wide.in_channels, values.iter().copied().cycle())).transpose()
+    };
+    let (scale, bias) = (widen(epilogue.scale)?, widen(epilogue.bias)?);
+    let finish =
+        Epilogue { scale: scale.as_deref(), bias: bias.as_deref(), ..*epilogue }.checked(wide.in_channels, out.len());
+    let filter = Filter::new(pool, &wide, true, filter, prepared)?;
+    let whole = dense_target(out.as_mut_ptr(), wide.input, wide.in_channels, finish);
+    let [pixel, line, image] = whole.strides;
+    let strides = [pixel * wide.strides[1].min(wide.input[1]), line * wide.strides[0].min(wide.input[0]), image];
+    let (across, mut first_tap) = (TapOrder::new(wide.kernel[1], wide.strides[1], wide.dilations[1]), 0);
+    for phase_y in 0..down.phases() {
+        for phase_x in 0..across.phases() {
+            if let (Some(y), Some(x)) = (wide.phase(0, phase_y, size[0]), wide.phase(1, phase_x, size[1])) {
+                let windows = Windows {
+                    input: gradient.as_ptr(),
+                    batch: wide.batch,
+                    channels: wide.out_channels,
+                    y: y.axis,
+                    x: x.axis,
+                };
+                let target = Target { strides, ..whole.at(0, y.first_output * line + x.first_output * pixel) };
+                // SAFETY: all three tensors were checked against the geometry, and a phase counts only outputs that exist.
+                unsafe { filter.convolve(pool, first_tap, &windows, &target)? };
+            }
+            first_tap += down.taps(phase_y).len() * across.taps(phase_x).len();
+        }
+    }
+    Ok(())
+}
+
+/// Writes the gradient by the filter. `gradient` has the shape of the forward pass's output.
+pub fn conv2d_backward_filter(
+    pool: &Pool,
+    geometry: &ConvGeometry,
+    input: &[f32],
+    gradient: &[f32],
+    out: &mut [f32],
+) -> Result<(), OutOfMemory> {
+    let size = geometry.check(input.len(), out.len(), gradient.len());
+    if input.is_empty() || gradient.is_empty() {
+        out.fill(0.0);
+        return Ok(());
+    }
+    let ConvGeometry { in_channels, out_channels, groups, .. } = *geometry;
+    let (windows, gradient, out) = (geometry.windows(input.as_ptr(), size), gradient.as_ptr(), out.as_mut_ptr());
+    // SAFETY: all three tensors were checked against the geometry.
+    unsafe {
+        if groups == in_channels && groups > 1 {
+            depthwise::filter_gradient(pool, &windows, gradient, out_channels, out)
+        } else {
+            direct::filter_gradient(pool, &windows, groups, gradient, out_channels, out)
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The windows that a convolution reads, and padded copies of them where they reach outside the image.
+
+use std::ops::Range;
+
+use ferroflow_pool::Pool;
+
+use super::geometry::Axis;
+use crate::OutOfMemory;
+use crate::epilogue::Finish;
+use crate::memory::{Scratch, volume};
+use crate::tasks::{pieces, run_ranges};
+
+/// Floats of a padded copy for each thread, which the second cache can hold.
+const SLAB: usize = 64 << 10;
+/// Windows that a copy should hold even so, since all the weights are read again for each copy.
+const SLAB_WINDOWS: usize = 768;
+
+/// Windows over a batch of NHWC images. There is at least one, and at least one channel.
+#[derive(Clone, Copy)]
+pub(super) struct Windows {
+    pub input: *const f32,
+    pub batch: usize,
+    pub channels: usize,
+    pub y: Axis,
+    pub x: Axis,
+}
+
+/// Where the result for each window goes.
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub out: *mut f32,
+    pub channels: usize,
+    /// The distances between the results of neighbouring windows, lines and images.
+    pub strides: [usize; 3],
+    pub finish: Finish,
+}
+
+impl Target {
+    /// The part that starts at `channel`, `offset` elements in.
+    #[inline]
+    pub fn at(&self, channel: usize, offset: usize) -> Target {
+        Target {
+            out: self.out.wrapping_add(offset + channel),
+            finish: self.finish.at(channel, offset + channel),
+            ..*self
+        }
+    }
+}
+
+/// Whole images, or lines of one image, whose windows need no padding.
+pub(super) struct Slab {
+    /// The first tap of the first window.
+    pub start: *const f32,
+    pub line_stride: usize,
+    pub image_stride: usize,
+    pub images: Range<usize>,
+    /// Lines of windows.
+    pub lines: Range<usize>,
+}
+
+impl Windows {
+    #[inline]
+    pub fn line_stride(&self) -> usize {
+        self.x.size * self.channels
+    }
+
+    /// The line that lies `distance` below the origin, if it is inside the image.
+    #[inline]
+    pub fn line(&self, image: usize, distance: usize) -> Option<*const f32> {
+        self.y.inside(distance).map(|y| self.input.wrapping_add((image * self.y.size + y) * self.line_stride()))
+    }
+
+    /// Covers all the windows with slabs, in order.
+    ///
+    /// # Safety
+    /// `input` holds the images.
+    pub unsafe fn for_slabs(
+        &self,
+        pool: &Pool,
+        f: &mut dyn FnMut(&Slab) -> Result<(), OutOfMemory>,
+    ) -> Result<(), OutOfMemory> {
+        let Windows { batch, channels, y, x, .. } = *self;
+        if !y.needs_padding() && !x.needs_padding() {
+            let line_stride = self.line_stride();
+            let start =
+                self.input.wrapping_add(y.origin.unsigned_abs() * line_stride + x.origin.unsigned_abs() * channels);
+            return f(&Slab {
+                start,
+                line_stride,
+                image_stride: y.size * line_stride,
+                images: 0..batch,
+                lines: 0..y.count,
+            });
+        }
+        let line_stride = volume([x.reach(x.count), channels]);
+        let lines =
+            (SLAB / volume([line_stride, y.stride])).max(SLAB_WINDOWS.div_ceil(x.count)).saturating_mul(pool.threads());
+        let (images, lines) = ((lines / y.count).clamp(1, batch), y.count.div_ceil((y.count / lines).max(1)));
+        let copy = Scratch::new(volume([images, y.reach(lines), line_stride]))?;
+        for images in pieces(0..batch, images) {
+            for lines in pieces(0..y.count, lines) {
+                let height = y.reach(lines.len());
+                // SAFETY: the copy holds these lines, and each task writes its own.
+                unsafe {
+                    run_ranges(pool, images.len() * height, line_stride / 4, &|rows| {
+                        for row in rows {
+                            let from = self.line(images.start + row / height, lines.start * y.stride + row % height);
+                            self.copy_padded(from, 0..x.reach(x.count), copy.ptr().add(row * line_stride));
+                        }
+                        Ok(())
+                    })?;
+                }
+                f(&Slab {
+                    start: copy.ptr(),
+                    line_stride,
+                    image_stride: height * line_stride,
+                    images: images.clone(),
+                    lines,
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the pixels at these distances from the origin, with zeros for those outside.
+    ///
+    /// # Safety
+    /// `line` came from [`Windows::line`], and `to` has room for the pixels.
+    #[inline]
+    pub unsafe fn copy_padded(&self, line: Option<*const f32>, distances: Range<usize>, to: *mut f32) {
+        let (channels, count, first) = (self.channels, distances.len(), self.x.origin + distances.start.cast_signed());
+        let (before, skipped) = (first.min(0).unsigned_abs().min(count), first.max(0).unsigned_abs());
+        let inside = self.x.size.saturating_sub(skipped).min(count - before);
+        // SAFETY: the three runs add up to `count` pixels, and the middle one lies in the line.
+        unsafe {
+            let Some(line) = line.filter(|_| inside > 0) else { return to.write_bytes(0, count * channels) };
+            to.write_bytes(0, before * channels);
+            line.add(skipped * channels).copy_to_nonoverlapping(to.add(before * channels), inside * channels);
+            to.add((before + inside) * channels).write_bytes(0, (count - before - inside) * channels);
+        }
+    }
+
+    /// The same windows over a copy in which each channel comes `times` times.
+    ///
+    /// # Safety
+    /// `input` holds the images. The result may be used while the scratch lives.
+    pub unsafe fn repeated(&self, times: usize) -> Result<(Windows, Scratch), OutOfMemory> {
+        if times == 1 {
+            return Ok((*self, Scratch::new(0)?));
+        }
+        let len = self.batch * self.y.size * self.line_stride();
+        let copy = Scratch::new(volume([len, times]))?;
+        for index in 0..len {
+            // SAFETY: the copy is `times` times as long as the input.
+            (0..times).for_each(|repeat| unsafe { *copy.ptr().add(index * times + repeat) = *self.input.add(index) });
+        }
+        Ok((Windows { input: copy.ptr(), channels: self.channels * times, ..*self }, copy))
+    }
+}

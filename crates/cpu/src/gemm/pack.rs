@@ -1,0 +1,179 @@
+//! Laying the right-hand matrix out in panels, in the order that a tile reads it.
+
+use std::ops::Range;
+
+use ferroflow_pool::Pool;
+
+use super::matrix::{Matrix, Strided};
+use super::product::Weights;
+use crate::OutOfMemory;
+use crate::memory::{Buffer, volume};
+use crate::simd::{Pair, Register, Vector, dispatch, lanes};
+use crate::tasks::{pieces, run_ranges};
+use crate::transpose::transpose_strided;
+
+/// The columns of a panel: two registers.
+#[inline]
+pub(crate) fn panel_width() -> usize {
+    2 * lanes()
+}
+
+/// The floats that `rows` by `cols` take up in panels.
+pub(crate) fn packed_len(rows: usize, cols: usize) -> usize {
+    volume([rows, cols.div_ceil(panel_width()), panel_width()])
+}
+
+/// A matrix in panels of [`panel_width`] columns, whose rows may be read up to the end of a register.
+#[derive(Clone, Copy)]
+pub(crate) struct Panels {
+    pub start: *const f32,
+    pub row_stride: usize,
+    pub panel_stride: usize,
+}
+
+impl Panels {
+    /// What [`pack`] wrote at `start`.
+    #[inline]
+    pub fn packed(start: *const f32, rows: usize) -> Panels {
+        Panels { start, row_stride: panel_width(), panel_stride: rows * panel_width() }
+    }
+
+    /// The part that starts at this row, and at this column, which starts a panel.
+    #[inline]
+    pub fn at(self, row: usize, col: usize) -> Panels {
+        let panel = col >> panel_width().trailing_zeros();
+        Panels { start: self.start.wrapping_add(row * self.row_stride + panel * self.panel_stride), ..self }
+    }
+}
+
+/// Copies a matrix into panels, and fills the last one up with zeros.
+///
+/// # Safety
+/// `from` holds the matrix, and `to` has room for [`packed_len`].
+pub(crate) unsafe fn pack(from: Strided, rows: usize, cols: usize, to: *mut f32) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if from.col_stride == 1 {
+            return pack_rows(from, rows, cols, to);
+        }
+        let width = panel_width();
+        for panel in pieces(0..cols, width) {
+            let (from, to) = (from.at(0, panel.start), to.add(panel.start * rows));
+            if panel.len() < width {
+                to.write_bytes(0, rows * width);
+            }
+            copy_matrix(from, rows, panel.len(), to, width);
+        }
+    }
+}
+
+unsafe fn pack_rows(from: Strided, rows: usize, cols: usize, to: *mut f32) {
+    // SAFETY: as for `pack`; no load passes `cols`.
+    dispatch!(V => unsafe {
+        let width = 2 * V::LANES;
+        // A few rows at a time, so that both sides are walked in runs of several cache lines.
+        for band in pieces(0..rows, 8) {
+            for panel in pieces(0..cols, width) {
+                for row in band.clone() {
+                    let (from, to) = (from.start.add(row * from.row_stride + panel.start), to.add(panel.start * rows + row * width));
+                    let values = if panel.len() == width {
+                        Pair::<V>::load(from)
+                    } else if panel.len() > V::LANES {
+                        Pair(V::load(from), V::load_few(from.add(V::LANES), panel.len() - V::LANES))
+                    } else {
+                        Pair(V::load_up_to(from, panel.len()), V::zero())
+                    };
+                    values.store(to);
+                }
+            }
+        }
+    })
+}
+
+/// Copies a matrix of any strides into contiguous rows.
+///
+/// # Safety
+/// `from` holds the matrix, and `to` has room for its rows.
+pub(crate) unsafe fn copy_matrix(from: Strided, rows: usize, cols: usize, to: *mut f32, to_stride: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if from.row_stride == 1 {
+            return transpose_strided(from.start, from.col_stride, cols, rows, to, to_stride);
+        }
+        for row in 0..rows {
+            (0..cols).for_each(|col| *to.add(row * to_stride + col) = *from.at(row, col).start);
+        }
+    }
+}
+
+/// [`pack`] on several threads.
+///
+/// # Safety
+/// As for [`pack`].
+pub(crate) unsafe fn pack_in_parallel(
+    pool: &Pool,
+    from: Strided,
+    rows: usize,
+    cols: usize,
+    to: *mut f32,
+) -> Result<(), OutOfMemory> {
+    let width = panel_width();
+    // SAFETY: each task writes panels of its own.
+    unsafe {
+        run_ranges(pool, cols.div_ceil(width), rows * width, &|Range { start, end }| {
+            pack(from.at(0, start * width), rows, cols.min(end * width) - start * width, to.add(start * width * rows));
+            Ok(())
+        })
+    }
+}
+
+/// The right-hand side of a product, laid out once for many products.
+pub struct PackedMatrix {
+    buffer: Buffer,
+    rows: usize,
+    cols: usize,
+}
+
+impl PackedMatrix {
+    /// Copies `matrix`.
+    pub fn new(pool: &Pool, matrix: Matrix) -> Result<PackedMatrix, OutOfMemory> {
+        let [rows, cols] = matrix.shape();
+        let by_column = super::dot::suits(cols);
+        let buffer = Buffer::new(if by_column { volume([rows, cols]) } else { packed_len(rows, cols) })?;
+        // SAFETY: the view was checked against its slice, and the buffer fits the layout.
+        unsafe {
+            match buffer.bytes() {
+                0 => {}
+                _ if by_column => copy_matrix(matrix.raw().transposed(), cols, rows, buffer.ptr(), rows),
+                _ => pack_in_parallel(pool, matrix.raw(), rows, cols, buffer.ptr())?,
+            }
+        }
+        Ok(PackedMatrix { buffer, rows, cols })
+    }
+
+    /// The rows and the columns.
+    #[inline]
+    pub fn shape(&self) -> [usize; 2] {
+        [self.rows, self.cols]
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.buffer.bytes()
+    }
+
+    #[inline]
+    pub(crate) fn weights(&self) -> Weights {
+        if super::dot::suits(self.cols) {
+            Weights::Plain(Strided::row_major(self.buffer.ptr(), self.rows).transposed())
+        } else {
+            Weights::Packed(Panels::packed(self.buffer.ptr(), self.rows))
+        }
+    }
+}
+
+impl std::fmt::Debug for PackedMatrix {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "PackedMatrix({} x {})", self.rows, self.cols)
+    }
+}

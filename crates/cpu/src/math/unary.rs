@@ -1,0 +1,161 @@
+//! Functions of one argument, over slices.
+
+use super::functions::{self, TRIG_LIMIT};
+use crate::simd::{Pair, Register, Vector, vectorized, with_isa};
+use crate::tasks::pieces;
+
+/// A function of one argument, right to a few units in the last place.
+///
+/// The activations are as [`Activation`](crate::Activation) defines them, and every function keeps a NaN.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Unary {
+    Neg,
+    Abs,
+    Square,
+    Sqrt,
+    Rsqrt,
+    Reciprocal,
+    Floor,
+    Exp,
+    Log,
+    Log1p,
+    Sin,
+    Cos,
+    Erf,
+    Erfc,
+    Softplus,
+    Relu,
+    Clamp(f32, f32),
+    LeakyRelu(f32),
+    Sigmoid,
+    Tanh,
+    Swish,
+    HardSwish,
+    Elu,
+    Gelu,
+    GeluTanh,
+}
+
+/// Writes the function of each element of `input` to `out`, which is as long.
+pub fn unary(function: Unary, input: &[f32], out: &mut [f32]) {
+    assert_eq!(input.len(), out.len());
+    // SAFETY: both slices hold one row.
+    unsafe { map_rows(function, input.as_ptr(), out.as_mut_ptr(), 1, 0, input.len()) }
+}
+
+/// Replaces each element by its function.
+pub fn unary_in_place(function: Unary, values: &mut [f32]) {
+    let start = values.as_mut_ptr();
+    // SAFETY: the slice holds one row.
+    unsafe { map_rows(function, start, start, 1, 0, values.len()) }
+}
+
+/// # Safety
+/// `from` and `to` each hold the rows, and are the same or do not overlap.
+#[inline]
+pub(crate) unsafe fn map_rows(
+    function: Unary,
+    from: *const f32,
+    to: *mut f32,
+    rows: usize,
+    stride: usize,
+    cols: usize,
+) {
+    let (rows, cols) = if stride == cols { (1, rows * cols) } else { (rows, cols) };
+    for row in 0..rows {
+        // SAFETY: the caller's promise.
+        unsafe { with_isa!(V => map::<V>(function, from.add(row * stride), to.add(row * stride), cols)) }
+    }
+}
+
+unsafe fn map<V: Register>(function: Unary, from: *const f32, to: *mut f32, len: usize) {
+    /// Maps `$x` to `$value` in steps of the vector type `$Wide`, and what is left in single registers.
+    macro_rules! each {
+        ($Wide:ty, |$x:ident| $value:expr) => {
+            vectorized!(V, {
+                let mut done = 0;
+                while <$Wide>::LANES > V::LANES && len - done >= <$Wide>::LANES {
+                    let $x = <$Wide>::load(from.add(done));
+                    $value.store(to.add(done));
+                    done += <$Wide>::LANES;
+                }
+                while done < len {
+                    let $x = V::load_up_to(from.add(done), len - done);
+                    $value.store_up_to(to.add(done), len - done);
+                    done += V::LANES;
+                }
+            })
+        };
+    }
+    // SAFETY: the caller's promise, and no load or store passes `len`.
+    unsafe {
+        match function {
+            Unary::Neg => each!(Pair<V>, |x| x.neg()),
+            Unary::Abs => each!(Pair<V>, |x| x.abs()),
+            Unary::Square => each!(Pair<V>, |x| x * x),
+            Unary::Sqrt => each!(V, |x| x.sqrt()),
+            Unary::Rsqrt => each!(V, |x| reciprocal(x.sqrt())),
+            Unary::Reciprocal => each!(V, |x| reciprocal(x)),
+            Unary::Floor => each!(V, |x| x.floor()),
+            Unary::Exp => each!(Pair<V>, |x| functions::exp(x)),
+            Unary::Log => each!(V, |x| functions::log(x)),
+            Unary::Log1p => each!(V, |x| functions::log1p(x)),
+            Unary::Sin | Unary::Cos if !within_trig_limit(from, len) => map_large_angles::<V>(function, from, to, len),
+            Unary::Sin => each!(V, |x| functions::sin(x)),
+            Unary::Cos => each!(V, |x| functions::cos(x)),
+            Unary::Erf => each!(Pair<V>, |x| functions::erf(x)),
+            Unary::Erfc => each!(V, |x| functions::erfc(x)),
+            Unary::Softplus => each!(V, |x| functions::softplus(x)),
+            Unary::Relu => each!(Pair<V>, |x| x.at_least(Vector::zero())),
+            Unary::Clamp(low, high) => each!(Pair<V>, |x| x.at_least(Vector::splat(low)).at_most(Vector::splat(high))),
+            Unary::LeakyRelu(slope) => each!(Pair<V>, |x| leaky_relu(x, slope)),
+            Unary::Sigmoid => each!(Pair<Pair<V>>, |x| functions::sigmoid(x)),
+            Unary::Tanh => each!(Pair<Pair<V>>, |x| functions::tanh(x)),
+            Unary::Swish => each!(Pair<Pair<V>>, |x| functions::swish(x)),
+            Unary::HardSwish => each!(Pair<V>, |x| functions::hard_swish(x)),
+            Unary::Elu => each!(Pair<V>, |x| functions::elu(x)),
+            Unary::Gelu => each!(Pair<V>, |x| functions::gelu(x)),
+            Unary::GeluTanh => each!(Pair<V>, |x| functions::gelu_tanh(x)),
+        }
+    }
+}
+
+#[inline(always)]
+fn reciprocal<V: Vector>(x: V) -> V {
+    V::splat(1.0) / x
+}
+
+#[inline(always)]
+fn leaky_relu<V: Vector>(x: V, slope: f32) -> V {
+    V::select(V::zero().less(x), x, x * V::splat(slope))
+}
+
+unsafe fn within_trig_limit(from: *const f32, len: usize) -> bool {
+    // SAFETY: the caller holds `len` values there.
+    !unsafe { std::slice::from_raw_parts(from, len) }.iter().fold(false, |large, x| large | (x.abs() > TRIG_LIMIT))
+}
+
+/// Leaves to the C library just the angles that the vector code cannot reduce.
+#[cold]
+unsafe fn map_large_angles<V: Register>(function: Unary, from: *const f32, to: *mut f32, len: usize) {
+    let mut small = [0.0; 64];
+    for piece in pieces(0..len, small.len()) {
+        // SAFETY: the piece lies in both rows, and each element is read before it is written.
+        unsafe {
+            for (slot, index) in small.iter_mut().zip(piece.clone()) {
+                *slot = (*from.add(index)).clamp(-TRIG_LIMIT, TRIG_LIMIT);
+            }
+            let start = small.as_mut_ptr();
+            map::<V>(function, start, start, piece.len());
+            for (&result, index) in small.iter().zip(piece) {
+                let x = *from.add(index);
+                *to.add(index) = match function {
+                    Unary::Sin if x.abs() > TRIG_LIMIT => x.sin(),
+                    Unary::Cos if x.abs() > TRIG_LIMIT => x.cos(),
+                    _ => result,
+                };
+            }
+        }
+    }
+}

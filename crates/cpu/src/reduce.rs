@@ -1,0 +1,176 @@
+//! Sums and maxima along the rows or the columns of a matrix.
+
+use ferroflow_pool::Pool;
+
+use crate::OutOfMemory;
+use crate::memory::{Scratch, volume};
+use crate::simd::{Pair, Register, Vector, dispatch};
+use crate::tasks::{part, pieces, run_ranges, run_tasks};
+
+/// Values of a row that are summed in `f32` before the sum joins a wider one.
+const RUN: usize = 4096;
+/// Rows that are combined in registers before the result joins the total, which also bounds the rounding error.
+const BAND: usize = 64;
+
+/// How values are combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    /// Zero for no values.
+    Sum,
+    /// NaN if any value is, and minus infinity for no values.
+    Max,
+}
+
+impl Reduction {
+    fn identity(self) -> f32 {
+        if self == Reduction::Sum { 0.0 } else { f32::NEG_INFINITY }
+    }
+}
+
+/// Combines all the values, on the calling thread.
+pub fn reduce(reduction: Reduction, values: &[f32]) -> f32 {
+    let mut result = [reduction.identity()];
+    reduce_rows(Pool::serial(), reduction, values, &mut result);
+    result[0]
+}
+
+/// Combines each of the `out.len()` equally long rows of `input`.
+pub fn reduce_rows(pool: &Pool, reduction: Reduction, input: &[f32], out: &mut [f32]) {
+    if input.is_empty() {
+        return out.fill(reduction.identity());
+    }
+    assert!(input.len().is_multiple_of(out.len()));
+    let cols = input.len() / out.len();
+    pool.for_chunks(out, 1, cols / 4 + 8, |first, out| {
+        dispatch!(V => {
+            for (result, row) in out.iter_mut().zip(input[first * cols..].chunks_exact(cols)) {
+                *result = match reduction {
+                    Reduction::Sum => sum::<V>(row),
+                    Reduction::Max => maximum::<V>(row),
+                };
+            }
+        })
+    });
+}
+
+#[inline(always)]
+pub(crate) fn sum<V: Register>(values: &[f32]) -> f32 {
+    let mut total = 0.0;
+    for run in values.chunks(RUN) {
+        let (mut wide, mut narrow) = (Pair::<Pair<V>>::zero(), V::zero());
+        let steps = run.chunks_exact(4 * V::LANES);
+        for rest in steps.remainder().chunks(V::LANES) {
+            // SAFETY: no more than the chunk is read.
+            narrow = narrow + unsafe { V::load_up_to(rest.as_ptr(), rest.len()) };
+        }
+        for step in steps {
+            // SAFETY: the chunk is four registers long.
+            wide = wide + unsafe { Vector::load(step.as_ptr()) };
+        }
+        let half = wide.0 + wide.1;
+        total += f64::from((half.0 + half.1 + narrow).sum());
+    }
+    total as f32
+}
+
+#[inline(always)]
+fn maximum<V: Register>(values: &[f32]) -> f32 {
+    let mut best = Pair::<V>::splat(f32::NEG_INFINITY);
+    let steps = values.chunks_exact(2 * V::LANES);
+    for rest in steps.remainder().chunks(V::LANES) {
+        // SAFETY: no more than the chunk is read.
+        best.0 =
+            best.0.maximum(unsafe { V::load_up_to(rest.as_ptr(), rest.len()) }.keep(rest.len(), f32::NEG_INFINITY));
+    }
+    for step in steps {
+        // SAFETY: the chunk is two registers long.
+        best = best.maximum(unsafe { Vector::load(step.as_ptr()) });
+    }
+    let best = best.0.maximum(best.1);
+    if V::select(best.equal(best), V::zero(), best).sum().is_nan() { f32::NAN } else { best.largest() }
+}
+
+/// Combines each of the `out.len()` columns of the row-major matrix `input`.
+pub fn reduce_columns(pool: &Pool, reduction: Reduction, input: &[f32], out: &mut [f32]) -> Result<(), OutOfMemory> {
+    if input.is_empty() {
+        out.fill(reduction.identity());
+        return Ok(());
+    }
+    assert!(input.len().is_multiple_of(out.len()));
+    let (rows, cols, from, to) = (input.len() / out.len(), out.len(), input.as_ptr(), out.as_mut_ptr());
+    // Tall matrices are summed in parts even on one thread, to keep the error small.
+    let parts = pool.chunk_count(rows / BAND, BAND * cols / 4).max(rows / (BAND * BAND));
+    // SAFETY: each task writes columns, or a row of partial results, of its own.
+    unsafe {
+        if parts == 1 {
+            return run_ranges(pool, cols.div_ceil(BAND), rows * BAND / 4, &|range| {
+                let (first, end) = (range.start * BAND, cols.min(range.end * BAND));
+                combine_rows(reduction, from.add(first), rows, cols, end - first, to.add(first));
+                Ok(())
+            });
+        }
+        let partial = Scratch::new(volume([parts, cols]))?;
+        run_tasks(pool, parts, &|index| {
+            let range = part(rows, 1, parts, index);
+            combine_rows(
+                reduction,
+                from.add(range.start * cols),
+                range.len(),
+                cols,
+                cols,
+                partial.ptr().add(index * cols),
+            );
+            Ok(())
+        })?;
+        combine_rows(reduction, partial.ptr(), parts, cols, cols, to);
+    }
+    Ok(())
+}
+
+/// Writes the combination of `rows > 0` rows to `to`.
+///
+/// # Safety
+/// `from` holds the rows, and `to` has room for one more.
+pub(crate) unsafe fn combine_rows(
+    reduction: Reduction,
+    from: *const f32,
+    rows: usize,
+    stride: usize,
+    cols: usize,
+    to: *mut f32,
+) {
+    #[inline(always)]
+    fn combine<V: Vector>(reduction: Reduction, a: V, b: V) -> V {
+        if reduction == Reduction::Sum { a + b } else { a.maximum(b) }
+    }
+    // Rows far apart are taken few at a time, since each is a stream that the cache has to follow.
+    let band = if stride > 256 { 8 } else { BAND };
+    // SAFETY: the caller's promise, and no load or store passes `cols`.
+    dispatch!(V => unsafe {
+        for band in pieces(0..rows, band) {
+            let (first, mut col) = (from.add(band.start * stride), 0);
+            while cols - col >= 4 * V::LANES {
+                let mut total = Pair::<Pair<V>>::load(first.add(col));
+                for row in 1..band.len() {
+                    total = combine(reduction, total, Vector::load(first.add(row * stride + col)));
+                }
+                if band.start > 0 {
+                    total = combine(reduction, total, Vector::load(to.add(col)));
+                }
+                total.store(to.add(col));
+                col += 4 * V::LANES;
+            }
+            while col < cols {
+                let mut total = V::load_up_to(first.add(col), cols - col);
+                for row in 1..band.len() {
+                    total = combine(reduction, total, V::load_up_to(first.add(row * stride + col), cols - col));
+                }
+                if band.start > 0 {
+                    total = combine(reduction, total, V::load_up_to(to.add(col), cols - col));
+                }
+                total.store_up_to(to.add(col), cols - col);
+                col += V::LANES;
+            }
+        }
+    })
+}
