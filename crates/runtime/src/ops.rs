@@ -21,6 +21,7 @@ pub fn registry() -> &'static Registry {
         ferroflow_ops_state::register(&mut ops);
         ferroflow_ops_text::register(&mut ops);
         ferroflow_ops_train::register(&mut ops);
+        crate::builtin::register(&mut ops);
         ops
     });
     &REGISTRY

@@ -1,0 +1,65 @@
+//! Constants, placeholders, and ops that pass their inputs on.
+
+use ferroflow_core::graph::tensor_proto_shape;
+use ferroflow_core::prelude::*;
+use ferroflow_proto::attr_value::Value;
+
+pub(super) fn register(ops: &mut Registry) {
+    for name in ["Const", "HostConst"] {
+        ops.add_fn(name, const_shape, |cx| cx.set_output(0, cx.node().constant()?.clone()));
+    }
+    for name in ["Placeholder", "PlaceholderV2"] {
+        ops.add_fn(name, placeholder_shape, placeholder);
+    }
+    ops.add_fn("PlaceholderWithDefault", default_shape, forward);
+    for name in
+        ["Identity", "RefIdentity", "StopGradient", "PreventGradient", "GuaranteeConst", "Snapshot", "IdentityN"]
+    {
+        ops.add_fn(name, |cx| (0..cx.input_count()).try_for_each(|index| cx.forward(index, index)), forward);
+    }
+    for name in ["DebugGradientIdentity", "DebugGradientRefIdentity", "Copy", "CopyHost"] {
+        ops.add_fn(name, shapes::unchanged, forward);
+    }
+    ops.add_fn("NoOp", shapes::unknown, forward);
+    ops.add_fn("FakeParam", shapes::from_shape_attr, fake_param);
+}
+
+pub(super) fn forward(cx: &mut Context) -> Result<()> {
+    for index in 0..cx.input_count() {
+        let value = cx.take_input(index);
+        cx.set_output(index, value)?;
+    }
+    Ok(())
+}
+
+fn const_shape(cx: &mut ShapeContext) -> Result<()> {
+    match cx.node().attrs.get("value").and_then(|attr| attr.value.as_ref()) {
+        Some(Value::Tensor(proto)) => cx.set_output(0, &tensor_proto_shape(proto)?),
+        _ => Ok(()),
+    }
+}
+
+fn placeholder_shape(cx: &mut ShapeContext) -> Result<()> {
+    let shape: PartialShape = cx.node().attr("shape")?;
+    // Before version 22, a scalar could not be told from a shape that was not given.
+    let is_legacy = cx.node().op() == "Placeholder" && cx.node().producer < 22 && shape.rank() == Some(0);
+    if is_legacy { Ok(()) } else { cx.set_output(0, shape) }
+}
+
+fn placeholder(cx: &mut Context) -> Result<()> {
+    let (name, dtype, shape) = (&cx.node().name, cx.output_dtype(0), cx.node().attr::<PartialShape>("shape")?);
+    bail!("You must feed a value for placeholder tensor '{name}' with dtype {dtype} and shape {shape}")
+}
+
+fn default_shape(cx: &mut ShapeContext) -> Result<()> {
+    let shape: PartialShape = cx.node().attr("shape")?;
+    cx.input(0).merge(&shape)?;
+    cx.set_output(0, shape)
+}
+
+/// Stands for a value that one branch of a condition must return and nothing reads.
+fn fake_param(cx: &mut Context) -> Result<()> {
+    let shape: PartialShape = cx.node().attr("shape")?;
+    let shape: Shape = shape.dims().unwrap_or(&[]).iter().map(|dim| dim.known().unwrap_or(0)).collect();
+    cx.set_output(0, Tensor::zeros(cx.output_dtype(0), shape)?)
+}

@@ -1,0 +1,199 @@
+//! What the plans of a session share: its functions in their compiled forms, and its stateful kernels.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
+
+use ferroflow_core::graph::{Attrs, Library, builtin_op};
+use ferroflow_core::kernel::{Callable, Functions, Kernel, Run};
+use ferroflow_proto::{Message, NameAttrList, attr_value::Value};
+use ferroflow_tensor::{Result, Tensor, bail};
+use hashbrown::{HashMap, HashSet};
+use parking_lot::{Mutex, RwLock};
+
+use crate::exec::{Action, Plan};
+use crate::plan::{self, Ir, Kind, Node};
+use crate::{builtin, registry};
+
+/// A function with its attributes, encoded.
+type Instance = Vec<u8>;
+
+/// The ops that a function runs, itself or through the functions that it names.
+#[derive(Default)]
+struct Reach {
+    waits: bool,
+    /// Each op without a kernel, and a node that uses it.
+    missing: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+struct Caches {
+    bodies: HashMap<Instance, Arc<Ir>>,
+    reaches: HashMap<String, Arc<Reach>>,
+    /// By call site too, since each site has its own stateful kernels.
+    plans: HashMap<(Instance, String), Arc<Plan>>,
+}
+
+/// Compiles graphs and functions for one session or eager context.
+pub struct Compiler {
+    this: Weak<Compiler>,
+    library: RwLock<Library>,
+    caches: Mutex<Caches>,
+    stateful_kernels: Mutex<HashMap<String, Arc<dyn Kernel>>>,
+    rewrites: bool,
+}
+
+fn named_functions(attrs: &Attrs) -> impl Iterator<Item = &NameAttrList> {
+    attrs.iter().filter(|(name, _)| !name.starts_with('_')).flat_map(|(_, value)| match &value.value {
+        Some(Value::Func(function)) => std::slice::from_ref(&**function),
+        Some(Value::List(list)) => &list.func,
+        _ => &[],
+    })
+}
+
+impl Compiler {
+    /// Without `rewrites`, nothing is folded or fused: each node runs its own kernel.
+    pub fn new(rewrites: bool) -> Arc<Compiler> {
+        let (library, caches, stateful_kernels) = Default::default();
+        Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites })
+    }
+
+    pub(crate) fn rewrites(&self) -> bool {
+        self.rewrites
+    }
+
+    pub fn library(&self) -> Library {
+        self.library.read().clone()
+    }
+
+    /// If a function was removed or replaced, also call [`forget_functions`](Self::forget_functions).
+    pub fn set_library(&self, library: Library) {
+        *self.library.write() = library;
+    }
+
+    pub fn forget_functions(&self) {
+        let _old = std::mem::take(&mut *self.caches.lock());
+    }
+
+    pub fn body(&self, function: &NameAttrList) -> Result<Arc<Ir>> {
+        let instance = function.encode_to_vec();
+        if let Some(body) = self.caches.lock().bodies.get(&instance) {
+            return Ok(body.clone());
+        }
+        let body = Arc::new(plan::instantiate(&self.library(), function)?);
+        Ok(self.caches.lock().bodies.entry(instance).or_insert(body).clone())
+    }
+
+    /// The plan of a function. `site` names the node that calls it.
+    pub(crate) fn function_plan(&self, function: &NameAttrList, site: &str) -> Result<Arc<Plan>> {
+        let key = (function.encode_to_vec(), site.to_owned());
+        if let Some(plan) = self.caches.lock().plans.get(&key) {
+            return Ok(plan.clone());
+        }
+        let mut ir = Ir::clone(&*self.body(function)?);
+        // The scope holds no more than the last step of the site, or recursion would make new sites without end.
+        let caller = site.rsplit_once('>').map_or(site, |(_, last)| last);
+        let scope = Some(Arc::from(format!("{caller}>{}", function.name)));
+        ir.nodes.iter_mut().for_each(|node| node.scope.clone_from(&scope));
+        let plan = Arc::new(self.compile(ir)?);
+        Ok(self.caches.lock().plans.entry(key).or_insert(plan).clone())
+    }
+
+    pub(crate) fn compile(&self, ir: Ir) -> Result<Plan> {
+        plan::compile(ir, &self.this.upgrade().expect("the compiler is in use"))
+    }
+
+    /// A graph as a function that is ready to run.
+    pub fn compile_callable(&self, ir: Ir) -> Result<Arc<dyn Callable>> {
+        Ok(Arc::new(self.compile(ir)?))
+    }
+
+    fn reach(&self, name: &str) -> Arc<Reach> {
+        if let Some(reach) = self.caches.lock().reaches.get(name) {
+            return reach.clone();
+        }
+        let (library, mut reach) = (self.library(), Reach::default());
+        let (mut stack, mut seen) = (vec![(name, name)], HashSet::new());
+        while let Some((op, user)) = stack.pop() {
+            if let Some(function) = library.get(op) {
+                for node in function.def.node_def.iter().take(if seen.insert(op) { usize::MAX } else { 0 }) {
+                    stack.push((&node.op, &node.name));
+                    stack.extend(named_functions(&node.attr).map(|function| (&*function.name, &*node.name)));
+                }
+            } else if let Some(op) = registry().get(op).filter(|op| op.can_run()) {
+                reach.waits |= op.may_wait();
+            } else if builtin_op(op).is_some() {
+                reach.missing.entry(op.into()).or_insert_with(|| user.into());
+            }
+        }
+        self.caches.lock().reaches.entry_ref(name).or_insert(Arc::new(reach)).clone()
+    }
+
+    /// The reach of each function that a node runs.
+    fn reaches(&self, node: &Node) -> Vec<Arc<Reach>> {
+        match registry().get(node.op()) {
+            Some(_) => named_functions(&node.info.attrs).map(|function| self.reach(&function.name)).collect(),
+            None => vec![self.reach(node.op())],
+        }
+    }
+
+    pub(crate) fn may_wait(&self, node: &Node) -> bool {
+        match &node.kind {
+            Kind::Op if builtin::runs_functions(node.op()) => self.reaches(node).iter().any(|reach| reach.waits),
+            Kind::Op => registry().get(node.op()).is_some_and(|op| op.may_wait()),
+            Kind::Made { waits, .. } => *waits,
+            Kind::Loop(inner) => inner.body.nodes.iter().any(|node| self.may_wait(node)),
+            _ => false,
+        }
+    }
+
+    /// Fails if a node of the graph has no kernel, and then lists every op that is missing, in its functions too.
+    pub(crate) fn require_kernels(&self, ir: &Ir) -> Result<()> {
+        let ops = || ir.nodes.iter().filter(|node| matches!(node.kind, Kind::Op));
+        let is_missing =
+            |node: &Node| builtin_op(node.op()).is_some() && !registry().get(node.op()).is_some_and(|op| op.can_run());
+        if !ops().any(is_missing) {
+            return Ok(());
+        }
+        let mut missing = BTreeMap::new();
+        for node in ops() {
+            if is_missing(node) {
+                missing.entry(node.op().to_owned()).or_insert_with(|| node.info.name.clone());
+            } else {
+                missing.extend(self.reaches(node).iter().flat_map(|reach| reach.missing.clone()));
+            }
+        }
+        let list: BTreeSet<_> = missing.iter().map(|(op, node)| format!("{op} (node \"{node}\")")).collect();
+        bail!(Unimplemented, "Ferroflow has no kernel for {}", Vec::from_iter(list).join(", "))
+    }
+
+    /// The action of a node that is an op or a call.
+    pub(crate) fn action(&self, node: &Node) -> Result<Action> {
+        if builtin::runs_functions(node.op()) {
+            let kernel = builtin::function_kernel(node, &self.this, self.may_wait(node))?;
+            return Ok(Action::Kernel { kernel, names_errors: true });
+        }
+        let Some(op) = registry().get(node.op()) else { bail!(Unimplemented, "Ferroflow has no kernel for this op") };
+        let make = || op.kernel(&node.info).map(Arc::from);
+        let kernel = if node.info.def.is_stateful && node.op() != "ReadVariableOp" {
+            match self.stateful_kernels.lock().entry(node.path()) {
+                hashbrown::hash_map::Entry::Occupied(entry) => entry.get().clone(),
+                hashbrown::hash_map::Entry::Vacant(entry) => entry.insert(make()?).clone(),
+            }
+        } else {
+            make()?
+        };
+        Ok(Action::Kernel { kernel, names_errors: false })
+    }
+}
+
+impl Callable for Plan {
+    fn call(&self, run: &Arc<Run>, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        self.block_on(run, Plan::call(self, run, arguments))
+    }
+}
+
+impl Functions for Compiler {
+    fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>> {
+        Ok(self.function_plan(function, "")?)
+    }
+}

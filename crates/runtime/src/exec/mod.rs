@@ -1,0 +1,188 @@
+//! Plans, and running them.
+
+mod frame_loop;
+mod resume;
+mod step;
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{self, Poll, Waker};
+
+use ferroflow_core::kernel::{Argument, Run};
+use ferroflow_tensor::{DType, Result, Tensor, ensure, status};
+use parking_lot::Mutex;
+
+pub use self::frame_loop::Loop;
+pub use self::step::{Action, Gate, NO_SLOT, Step};
+
+/// How deep functions, branches and loops may be inside each other while they run.
+pub const MAX_CALL_DEPTH: u32 = 200;
+
+/// Steps in an order that respects every edge, over numbered slots. Many threads may run one plan at once.
+#[derive(Default)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// What the first slots hold for good.
+    pub constants: Vec<Tensor>,
+    pub slot_count: usize,
+    pub arguments: Vec<(u32, DType)>,
+    pub results: Vec<Argument>,
+    pub result_types: Vec<DType>,
+    /// Whether a step may have to wait.
+    pub waits: bool,
+    idle: Mutex<Vec<Memory>>,
+}
+
+/// What one run of a plan writes to.
+#[derive(Default)]
+struct Memory {
+    slots: Vec<Option<Tensor>>,
+    /// Where a step leaves its outputs before they go to their slots.
+    outputs: Vec<Option<Tensor>>,
+    /// Whether each step that has a gate ran, as opposed to being on a branch that was not taken.
+    alive: Vec<bool>,
+}
+
+/// One run of a plan, or several in a row. Its memory goes back to the plan when it is dropped.
+pub struct Frame<'a> {
+    plan: &'a Plan,
+    memory: Memory,
+}
+
+impl Plan {
+    #[inline]
+    pub fn frame(&self) -> Frame<'_> {
+        let idle = self.idle.lock().pop();
+        Frame { plan: self, memory: idle.unwrap_or_else(|| self.new_memory()) }
+    }
+
+    pub fn reads_argument(&self, index: usize) -> bool {
+        self.arguments[index].0 != NO_SLOT
+    }
+
+    #[cold]
+    fn new_memory(&self) -> Memory {
+        let mut slots: Vec<_> = self.constants.iter().cloned().map(Some).collect();
+        slots.resize(self.slot_count, None);
+        let outputs = vec![None; self.steps.iter().map(|step| step.outputs.len()).max().unwrap_or(0)];
+        Memory { slots, outputs, alive: vec![false; self.steps.len()] }
+    }
+
+    /// Runs the plan as a function: its arguments are checked, and none of its results may be dead.
+    pub async fn call(&self, run: &Arc<Run>, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        let mut frame = self.frame();
+        frame.set_arguments(arguments.into_iter())?;
+        frame.run(run).await?;
+        (0..self.results.len()).map(|index| frame.live_result(index)).collect()
+    }
+
+    /// Drives work on this plan to its end, on this thread.
+    #[inline]
+    pub fn block_on<T>(&self, run: &Run, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.waits { run.block_on(work) } else { finish_now(work) }
+    }
+}
+
+/// The result of work that is known never to wait. Control flow is written once, as futures, and runs straight through
+/// like this when nothing in it can pause.
+#[inline]
+pub fn finish_now<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    match pin!(work).poll(&mut task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => result,
+        Poll::Pending => Err(status!(Internal, "a plan that cannot wait has paused")),
+    }
+}
+
+/// Counts the plans that are running inside each other on this thread, each of which takes some of its stack.
+struct Depth;
+
+thread_local! {
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+impl Depth {
+    #[inline]
+    fn enter() -> Result<Depth> {
+        let depth = DEPTH.get();
+        ensure!(depth < MAX_CALL_DEPTH, ResourceExhausted, "function calls are nested more than {MAX_CALL_DEPTH} deep");
+        DEPTH.set(depth + 1);
+        Ok(Depth)
+    }
+}
+
+impl Drop for Depth {
+    #[inline]
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}
+
+impl Frame<'_> {
+    /// `None` is a dead value.
+    #[inline]
+    pub fn set_argument(&mut self, index: usize, value: Option<Tensor>) {
+        let slot = self.plan.arguments[index].0;
+        if let Some(slot) = self.memory.slots.get_mut(slot as usize) {
+            *slot = value;
+        }
+    }
+
+    /// Sets all the arguments, which must have the right number and dtypes.
+    #[inline]
+    pub fn set_arguments(&mut self, values: impl ExactSizeIterator<Item = Tensor>) -> Result<()> {
+        let wanted = &self.plan.arguments;
+        ensure!(values.len() == wanted.len(), "expected {} arguments, got {}", wanted.len(), values.len());
+        for (index, (value, &(_, dtype))) in values.zip(wanted).enumerate() {
+            ensure!(value.dtype() == dtype, "Expects arg[{index}] to be {dtype} but {} is provided", value.dtype());
+            self.set_argument(index, Some(value));
+        }
+        Ok(())
+    }
+
+    /// Takes a result. Results are taken in order, and once each.
+    #[inline]
+    pub fn result(&mut self, index: usize) -> Option<Tensor> {
+        let argument = self.plan.results[index];
+        self.memory.take(argument)
+    }
+
+    #[inline]
+    pub fn live_result(&mut self, index: usize) -> Result<Tensor> {
+        self.result(index).ok_or_else(|| status!("Retval[{index}] does not have value"))
+    }
+
+    pub async fn run(&mut self, run: &Arc<Run>) -> Result<()> {
+        if self.plan.waits { resume::run(self.plan, &mut self.memory, run).await } else { self.walk(run, |_| {}) }
+    }
+
+    /// Runs a plan that cannot wait, and calls `observe` after each step.
+    #[inline]
+    pub fn walk(&mut self, run: &Arc<Run>, mut observe: impl FnMut(&Step)) -> Result<()> {
+        let _depth = Depth::enter()?;
+        for (index, step) in self.plan.steps.iter().enumerate() {
+            if step.start(index, &mut self.memory, run)?.is_some() {
+                return Err(status!(Internal, "an op that is not registered to wait has paused ({})", step.info));
+            }
+            observe(step);
+        }
+        Ok(())
+    }
+}
+
+impl Memory {
+    #[inline]
+    fn take(&mut self, argument: Argument) -> Option<Tensor> {
+        let slot = &mut self.slots[argument.slot as usize];
+        if argument.is_last_use { slot.take() } else { slot.clone() }
+    }
+}
+
+impl Drop for Frame<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let mut memory = std::mem::take(&mut self.memory);
+        memory.slots[self.plan.constants.len()..].iter_mut().chain(&mut memory.outputs).for_each(|slot| *slot = None);
+        self.plan.idle.lock().push(memory);
+    }
+}

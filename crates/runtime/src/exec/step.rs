@@ -1,0 +1,154 @@
+//! One step of a plan.
+
+use std::{pin::Pin, sync::Arc};
+
+use ferroflow_core::graph::NodeInfo;
+use ferroflow_core::kernel::{Argument, Context, Kernel, Run, Variable};
+use ferroflow_tensor::{Handle, Result, Tensor, ensure, status};
+
+use super::{Loop, Memory, finish_now};
+
+/// In the place of a slot, for a value that nothing reads.
+pub const NO_SLOT: u32 = u32::MAX;
+
+/// The outputs of a step that has to wait.
+pub type Waiting = Pin<Box<dyn Future<Output = Result<Vec<Option<Tensor>>>> + Send>>;
+
+pub enum Action {
+    Kernel {
+        kernel: Arc<dyn Kernel>,
+        /// The kernel runs other nodes, and its errors name them.
+        names_errors: bool,
+    },
+    Forward,
+    Deref,
+    Trigger,
+    Switch,
+    Merge,
+    Loop(Arc<Loop>),
+}
+
+/// The conditions on a step that may be dead or late. Both are lists of steps.
+pub struct Gate {
+    /// The step is dead if one of these is, or if one of its arguments is.
+    pub guards: Box<[u32]>,
+    /// The step cannot start until these have ended.
+    pub after: Box<[u32]>,
+}
+
+pub struct Step {
+    pub action: Action,
+    pub info: Arc<NodeInfo>,
+    pub arguments: Box<[Argument]>,
+    pub outputs: Box<[u32]>,
+    /// The slots that no later step reads.
+    pub release: Box<[u32]>,
+    pub gate: Option<Box<Gate>>,
+}
+
+impl Step {
+    /// Carries the step out, or returns what it waits for, whose values then go to [`store`](Self::store).
+    #[inline(always)]
+    pub(super) fn start(&self, index: usize, memory: &mut Memory, run: &Arc<Run>) -> Result<Option<Waiting>> {
+        let waiting = match (&self.action, &self.gate) {
+            (_, Some(gate)) if !self.pass(gate, index, memory) => None,
+            (Action::Kernel { kernel, names_errors }, _) => self.run_kernel(&**kernel, *names_errors, memory, run)?,
+            _ => self.route(index, memory, run)?,
+        };
+        self.release.iter().for_each(|&slot| memory.slots[slot as usize] = None);
+        for (&slot, output) in self.outputs.iter().zip(&mut memory.outputs) {
+            match memory.slots.get_mut(slot as usize) {
+                Some(slot) => *slot = output.take(),
+                None => *output = None,
+            }
+        }
+        Ok(waiting)
+    }
+
+    pub(super) fn store(&self, outputs: Vec<Option<Tensor>>, memory: &mut Memory) {
+        for (&slot, output) in self.outputs.iter().zip(outputs).filter(|(slot, _)| **slot != NO_SLOT) {
+            memory.slots[slot as usize] = output;
+        }
+    }
+
+    /// Whether the step is alive, which it also notes for the steps that it guards.
+    fn pass(&self, gate: &Gate, index: usize, memory: &mut Memory) -> bool {
+        let alive = matches!(self.action, Action::Merge | Action::Trigger | Action::Loop(_))
+            || (gate.guards.iter().all(|&step| memory.alive[step as usize])
+                && self.arguments.iter().all(|argument| memory.slots[argument.slot as usize].is_some()));
+        memory.alive[index] = alive;
+        alive
+    }
+
+    #[inline(always)]
+    fn run_kernel(
+        &self,
+        kernel: &dyn Kernel,
+        names_errors: bool,
+        memory: &mut Memory,
+        run: &Arc<Run>,
+    ) -> Result<Option<Waiting>> {
+        let outputs = &mut memory.outputs[..self.outputs.len()];
+        let mut cx = Context::new(&self.info, run, &mut memory.slots, &self.arguments, outputs);
+        if let Err(status) = kernel.run(&mut cx) {
+            return Err(if names_errors { status } else { cx.blame(status) });
+        }
+        if let Some(pending) = cx.take_pending() {
+            return Ok(Some(self.checked(pending, names_errors)));
+        }
+        drop(cx);
+        ensure!(outputs.iter().all(Option::is_some), Internal, "an output was not set ({})", self.info);
+        Ok(None)
+    }
+
+    /// Holds the late outputs of a kernel to the same rules as prompt ones.
+    #[cold]
+    fn checked(&self, pending: ferroflow_core::kernel::Pending, names_errors: bool) -> Waiting {
+        let info = self.info.clone();
+        Box::pin(async move {
+            let outputs = pending.await.map_err(|status| if names_errors { status } else { info.blame(status) })?;
+            let fits = outputs.iter().map(Tensor::dtype).eq(info.outputs.iter().map(|port| port.dtype));
+            ensure!(fits, "the values {outputs:?} do not have the types of the outputs ({info})");
+            Ok(outputs.into_iter().map(Some).collect())
+        })
+    }
+
+    /// The actions that only send values on their way.
+    fn route(&self, index: usize, memory: &mut Memory, run: &Arc<Run>) -> Result<Option<Waiting>> {
+        let argument = |memory: &mut Memory, index: usize| {
+            memory.take(self.arguments[index]).ok_or_else(|| status!(Internal, "an input is dead ({})", self.info))
+        };
+        match &self.action {
+            Action::Kernel { .. } | Action::Trigger => {}
+            Action::Forward => {
+                (0..self.arguments.len()).for_each(|i| memory.outputs[i] = memory.take(self.arguments[i]))
+            }
+            Action::Deref => {
+                memory.outputs[0] = Some(argument(memory, 0)?.as_single::<Handle>("a ref")?.get::<Variable>()?.read()?);
+            }
+            Action::Switch => {
+                let taken = argument(memory, 1)?.as_scalar::<bool>("the predicate").copied();
+                let taken = taken.map_err(|status| self.info.blame(status))?;
+                memory.outputs[usize::from(taken)] = Some(argument(memory, 0)?);
+            }
+            Action::Merge => {
+                let live = self.arguments.iter().position(|argument| memory.slots[argument.slot as usize].is_some());
+                memory.alive[index] = live.is_some();
+                if let Some(live) = live {
+                    memory.outputs[0] = Some(argument(memory, live)?);
+                    memory.outputs[1] =
+                        (self.outputs[1] != NO_SLOT).then(|| Tensor::scalar(live as i32)).transpose()?;
+                }
+            }
+            Action::Loop(inner) => {
+                let entering = self.arguments.iter().map(|&argument| memory.take(argument)).collect();
+                if inner.body.waits {
+                    let (inner, run) = (inner.clone(), run.clone());
+                    return Ok(Some(Box::pin(async move { inner.run(&run, entering).await })));
+                }
+                memory.outputs.iter_mut().zip(finish_now(inner.run(run, entering))?).for_each(|(to, from)| *to = from);
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,177 @@
+//! The graph that the planner's passes rewrite.
+
+use std::sync::{Arc, LazyLock};
+
+use ferroflow_core::graph::{Attrs, NodeId, NodeInfo, Port, PortType, PortTypes, builtin_op};
+use ferroflow_core::kernel::Kernel;
+use ferroflow_tensor::{DType, Tensor};
+use smallvec::SmallVec;
+
+/// How a node is carried out.
+#[derive(Clone)]
+pub enum Kind {
+    /// A value that the caller supplies.
+    Argument,
+    /// A value for each output.
+    Constant(SmallVec<[Tensor; 1]>),
+    /// An op or a function call that has no kernel yet.
+    Op,
+    /// A kernel that the planner made. Its errors already name their node.
+    Made {
+        kernel: Arc<dyn Kernel>,
+        waits: bool,
+    },
+    /// Passes each input on, refs too.
+    Forward,
+    /// Reads the variable behind a ref.
+    Deref,
+    NoOp,
+    /// A `NoOp` that is alive even when its control inputs are dead.
+    Trigger,
+    Switch,
+    Merge,
+    Enter,
+    Exit,
+    NextIteration,
+    /// The nodes between `Enter` and `Exit` nodes.
+    Loop(Box<LoopIr>),
+}
+
+/// One iteration of a TensorFlow 1 loop. Its arguments are the values that enter, then those from the iteration before.
+/// Its results are the values for the next iteration, then those that exit. Any of them may be dead.
+#[derive(Clone)]
+pub struct LoopIr {
+    pub body: Ir,
+    /// Whether each entering value is seen by every iteration, and not just by the first.
+    pub is_invariant: Vec<bool>,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub kind: Kind,
+    pub info: Arc<NodeInfo>,
+    pub inputs: SmallVec<[Port; 3]>,
+    pub control: Vec<NodeId>,
+    /// The calls that the node was inlined through. With its name, this tells it from every other node of a session.
+    pub scope: Option<Arc<str>>,
+}
+
+impl Node {
+    pub fn new(info: Arc<NodeInfo>, inputs: impl IntoIterator<Item = Port>, control: Vec<NodeId>) -> Node {
+        let kind = match info.op() {
+            "Const" => info.constant().map_or(Kind::Op, |value| Kind::Constant([value.clone()].into())),
+            "Identity"
+            | "IdentityN"
+            | "RefIdentity"
+            | "StopGradient"
+            | "PreventGradient"
+            | "GuaranteeConst"
+            | "PlaceholderWithDefault"
+            | "LoopCond" => Kind::Forward,
+            "NoOp" => Kind::NoOp,
+            "ControlTrigger" => Kind::Trigger,
+            "Switch" | "RefSwitch" => Kind::Switch,
+            "Merge" | "RefMerge" => Kind::Merge,
+            "Enter" | "RefEnter" => Kind::Enter,
+            "Exit" | "RefExit" => Kind::Exit,
+            "NextIteration" | "RefNextIteration" => Kind::NextIteration,
+            _ => Kind::Op,
+        };
+        Node { kind, info, inputs: inputs.into_iter().collect(), control, scope: None }
+    }
+
+    /// A node that is in no user's graph.
+    pub fn synthetic(kind: Kind, inputs: &[Port], input_types: &[PortType], outputs: &[PortType]) -> Node {
+        static BLANK: LazyLock<NodeInfo> = LazyLock::new(|| {
+            let def = builtin_op("NoOp").expect("NoOp is defined").clone();
+            NodeInfo::new(String::new(), def, Attrs::new()).expect("NoOp needs no attributes")
+        });
+        let mut info = BLANK.clone();
+        (info.inputs, info.outputs) = (PortTypes::from_slice(input_types), PortTypes::from_slice(outputs));
+        Node { kind, info: Arc::new(info), inputs: inputs.into(), control: Vec::new(), scope: None }
+    }
+
+    pub fn forward(input: Port, port: PortType, control: Vec<NodeId>) -> Node {
+        Node { control, ..Node::synthetic(Kind::Forward, &[input], &[port], &[port]) }
+    }
+
+    /// The op's type, for a node that is still an op.
+    pub fn op(&self) -> &str {
+        if matches!(self.kind, Kind::Op) { self.info.op() } else { "" }
+    }
+
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.scope.as_deref().unwrap_or_default(), self.info.name)
+    }
+
+    /// Whether the node's op only maps values to values.
+    pub fn is_pure(&self) -> bool {
+        crate::registry().get(self.op()).is_some_and(|op| op.is_pure(&self.info))
+    }
+
+    /// The nodes that this one has an edge from.
+    pub fn sources(&self) -> impl DoubleEndedIterator<Item = NodeId> {
+        self.inputs.iter().map(|port| port.node).chain(self.control.iter().copied())
+    }
+
+    pub fn renumber(&mut self, new_id: impl Fn(NodeId) -> NodeId) {
+        self.inputs.iter_mut().for_each(|port| port.node = new_id(port.node));
+        self.control.iter_mut().for_each(|node| *node = new_id(*node));
+    }
+}
+
+/// The type of a port that carries a value.
+pub fn value_type(dtype: DType) -> PortType {
+    PortType { dtype, is_ref: false }
+}
+
+/// A graph with its arguments and results. Once it has been pruned, the order of its nodes is the order of the run.
+#[derive(Clone, Default)]
+pub struct Ir {
+    pub nodes: Vec<Node>,
+    pub arguments: Vec<NodeId>,
+    pub results: Vec<Port>,
+    /// Nodes that must run, whether or not anything uses them.
+    pub targets: Vec<NodeId>,
+    pub arguments_may_be_dead: bool,
+}
+
+impl Ir {
+    pub fn push(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    pub fn push_argument(&mut self, port: PortType) -> Port {
+        let id = self.push(Node::synthetic(Kind::Argument, &[], &[], &[port]));
+        self.arguments.push(id);
+        Port::new(id, 0)
+    }
+
+    pub fn port_type(&self, port: Port) -> PortType {
+        self.nodes[port.node].info.outputs[port.index]
+    }
+
+    pub fn constant(&self, port: Port) -> Option<&Tensor> {
+        match &self.nodes[port.node].kind {
+            Kind::Constant(values) => values.get(port.index),
+            _ => None,
+        }
+    }
+
+    /// Every port that a node or the caller reads, to point elsewhere.
+    pub fn reads_mut(&mut self) -> impl Iterator<Item = &mut Port> {
+        self.nodes.iter_mut().flat_map(|node| &mut node.inputs).chain(&mut self.results)
+    }
+
+    /// Keeps just these nodes, in this order. They must include every node that one of them, or the caller, refers to.
+    pub fn keep(&mut self, order: &[NodeId]) {
+        let mut new_ids = vec![usize::MAX; self.nodes.len()];
+        order.iter().enumerate().for_each(|(new, &old)| new_ids[old] = new);
+        let mut old: Vec<_> = self.nodes.drain(..).map(Some).collect();
+        self.nodes.extend(order.iter().filter_map(|&id| old[id].take()));
+        self.nodes.iter_mut().for_each(|node| node.renumber(|id| new_ids[id]));
+        self.results.iter_mut().for_each(|port| port.node = new_ids[port.node]);
+        self.arguments.iter_mut().chain(&mut self.targets).for_each(|id| *id = new_ids[*id]);
+    }
+}

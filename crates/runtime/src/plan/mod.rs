@@ -1,0 +1,42 @@
+//! From a graph to a [`Plan`], a pass to a file.
+
+mod body;
+mod deref;
+mod extract;
+mod fold;
+mod inline;
+mod ir;
+mod loops;
+mod prune;
+mod schedule;
+mod simplify;
+
+use std::sync::Arc;
+
+use ferroflow_tensor::Result;
+
+pub use self::body::instantiate;
+pub(crate) use self::extract::extract;
+pub(crate) use self::inline::callee;
+pub use self::ir::{Ir, Kind, Node, value_type};
+use crate::{Compiler, exec::Plan};
+
+/// Runs every pass.
+pub(crate) fn compile(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
+    inline::inline_calls(&mut ir, compiler)?;
+    prune::prune_and_sort(&mut ir)?;
+    compiler.require_kernels(&ir)?;
+    deref::insert_derefs(&mut ir)?;
+    loops::nest_loops(&mut ir)?;
+    finish(ir, compiler)
+}
+
+/// The passes that each loop's body goes through by itself.
+fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
+    simplify::simplify(&mut ir, compiler);
+    if compiler.rewrites() {
+        fold::fold_constants(&mut ir);
+        prune::drop_unused(&mut ir);
+    }
+    schedule::schedule(ir, compiler)
+}

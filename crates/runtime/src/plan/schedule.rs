@@ -1,0 +1,135 @@
+//! Makes the kernels, and gives each value a slot from its birth to its last use.
+
+use std::sync::Arc;
+
+use ferroflow_core::graph::{NodeId, Port};
+use ferroflow_core::kernel::Argument;
+use ferroflow_tensor::{Result, bail};
+
+use super::ir::{Ir, Kind};
+use super::simplify::{Doubt, doubts};
+use crate::Compiler;
+use crate::exec::{Action, Gate, Loop, NO_SLOT, Plan, Step};
+
+/// What is known of one output while the steps are laid out.
+#[derive(Clone, Copy, Default)]
+struct Value {
+    slot: u32,
+    reads: u32,
+    reads_left: u32,
+    /// It stays until the run ends: a constant, or a value whose readers may run out of order.
+    is_pinned: bool,
+}
+
+struct Slots {
+    /// The index among `values` of each node's first output.
+    first_value: Vec<usize>,
+    values: Vec<Value>,
+    count: u32,
+    free: Vec<u32>,
+}
+
+impl Slots {
+    fn new(ir: &Ir, doubts: &[Doubt]) -> Slots {
+        let mut slots = Slots { first_value: Vec::new(), values: Vec::new(), count: 0, free: Vec::new() };
+        for node in &ir.nodes {
+            slots.first_value.push(slots.values.len());
+            let value = Value { is_pinned: matches!(node.kind, Kind::Constant(_)), ..Value::default() };
+            slots.values.resize(slots.values.len() + node.info.outputs.len(), value);
+        }
+        for &port in ir.nodes.iter().flat_map(|node| &node.inputs).chain(&ir.results) {
+            slots.value(port).reads += 1;
+        }
+        for (node, _) in ir.nodes.iter().zip(doubts).filter(|(_, doubt)| doubt.late) {
+            node.inputs.iter().for_each(|&port| slots.value(port).is_pinned |= slots.value(port).reads > 1);
+        }
+        slots
+    }
+
+    fn value(&mut self, port: Port) -> &mut Value {
+        &mut self.values[self.first_value[port.node] + port.index]
+    }
+
+    fn define(&mut self, port: Port) -> u32 {
+        if self.value(port).reads == 0 {
+            return NO_SLOT;
+        }
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.count += 1;
+            self.count - 1
+        });
+        let value = self.value(port);
+        (value.slot, value.reads_left) = (slot, value.reads);
+        slot
+    }
+
+    fn read(&mut self, port: Port) -> Argument {
+        let value = self.value(port);
+        value.reads_left -= 1;
+        Argument { slot: value.slot, is_last_use: value.reads_left == 0 && !value.is_pinned }
+    }
+
+    /// A step's arguments, and the slots to clear after it.
+    fn read_all(&mut self, ports: &[Port]) -> (Box<[Argument]>, Box<[u32]>) {
+        let before: Vec<u32> = ports.iter().map(|&port| self.value(port).reads_left).collect();
+        let mut arguments: Box<[Argument]> = ports.iter().map(|&port| self.read(port)).collect();
+        let release = arguments.iter().filter(|argument| argument.is_last_use).map(|argument| argument.slot).collect();
+        // A kernel that reads a value twice must not take it.
+        arguments.iter_mut().zip(before).for_each(|(argument, before)| argument.is_last_use &= before == 1);
+        (arguments, release)
+    }
+}
+
+pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
+    let doubts = doubts(&ir, compiler);
+    let mut slots = Slots::new(&ir, &doubts);
+    let mut plan = Plan::default();
+    plan.waits = doubts.iter().any(|doubt| doubt.late);
+    for (id, node) in ir.nodes.iter().enumerate() {
+        if let Kind::Constant(values) = &node.kind {
+            let used = values.iter().enumerate().filter(|(index, _)| slots.define(Port::new(id, *index)) != NO_SLOT);
+            plan.constants.extend(used.map(|(_, value)| value.clone()));
+        }
+    }
+    let arguments = ir.arguments.iter().map(|&id| Port::new(id, 0));
+    plan.arguments = arguments.map(|port| (slots.define(port), ir.port_type(port).dtype)).collect();
+    plan.result_types = ir.results.iter().map(|&port| ir.port_type(port).dtype).collect();
+
+    let mut step_of = vec![NO_SLOT; ir.nodes.len()];
+    for (id, node) in ir.nodes.into_iter().enumerate() {
+        let steps =
+            |ids: &mut dyn Iterator<Item = NodeId>| ids.map(|id| step_of[id]).filter(|&step| step != NO_SLOT).collect();
+        let gate = (doubts[id].dead || doubts[id].late || !node.control.is_empty()).then(|| {
+            let guards = steps(&mut node.control.iter().copied().filter(|&id| doubts[id].dead));
+            Box::new(Gate { guards, after: steps(&mut node.sources().filter(|&id| doubts[id].late)) })
+        });
+        let action = match node.kind {
+            Kind::Argument | Kind::Constant(_) => continue,
+            Kind::NoOp | Kind::Forward if gate.is_none() && node.inputs.is_empty() => continue,
+            Kind::Op => compiler.action(&node).map_err(|status| node.info.blame(status))?,
+            Kind::Made { kernel, .. } => Action::Kernel { kernel, names_errors: true },
+            Kind::Forward | Kind::NoOp => Action::Forward,
+            Kind::Deref => Action::Deref,
+            Kind::Trigger => Action::Trigger,
+            Kind::Switch => Action::Switch,
+            Kind::Merge => Action::Merge,
+            Kind::Loop(inner) => Action::Loop(Arc::new(Loop {
+                body: super::finish(inner.body, compiler)?,
+                is_invariant: inner.is_invariant,
+            })),
+            Kind::Enter | Kind::Exit | Kind::NextIteration => bail!(Internal, "a loop was not nested ({})", node.info),
+        };
+        let (arguments, release) = slots.read_all(&node.inputs);
+        // A step's outputs are stored after its inputs are cleared, so they can have the same slots.
+        if !plan.waits {
+            slots.free.extend(&release);
+        }
+        let output_count = if matches!(action, Action::Forward) { node.inputs.len() } else { node.info.outputs.len() };
+        let outputs = (0..output_count).map(|index| slots.define(Port::new(id, index))).collect();
+        step_of[id] = plan.steps.len() as u32;
+        plan.steps.push(Step { action, info: node.info, arguments, outputs, release, gate });
+    }
+    plan.results = ir.results.iter().map(|&port| slots.read(port)).collect();
+    plan.slot_count = slots.count as usize;
+    Ok(plan)
+}

@@ -1,0 +1,266 @@
+//! Runs parts of a graph, and keeps its state between runs.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use ferroflow_core::device::DeviceName;
+use ferroflow_core::graph::{Graph, NodeId, Port};
+use ferroflow_core::kernel::{Environment, Run};
+use ferroflow_pool::FlushDenormals;
+use ferroflow_proto::{ConfigProto, DeviceAttributes, DeviceStepStats, NodeExecStats, RunMetadata, RunOptions};
+use ferroflow_tensor::{DType, Recycler, Result, Tensor, ensure};
+use hashbrown::{Equivalent, HashMap};
+use parking_lot::{Mutex, RwLock};
+
+use crate::exec::{Frame, Plan};
+use crate::plan::{Ir, extract};
+use crate::{Compiler, PartialRun, local_devices, shared_pool};
+
+/// A graph that its owner may add to while sessions run it.
+pub type SharedGraph = Arc<RwLock<Graph>>;
+
+/// What a run is given and asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Signature<'a> {
+    pub feeds: &'a [Port],
+    pub fetches: &'a [Port],
+    pub targets: &'a [NodeId],
+}
+
+#[derive(PartialEq, Eq)]
+struct Key(Box<[Port]>, Box<[Port]>, Box<[NodeId]>);
+
+impl Key {
+    fn signature(&self) -> Signature<'_> {
+        Signature { feeds: &self.0, fetches: &self.1, targets: &self.2 }
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.signature().hash(state);
+    }
+}
+
+impl Equivalent<Key> for Signature<'_> {
+    fn equivalent(&self, key: &Key) -> bool {
+        *self == key.signature()
+    }
+}
+
+/// What a thread needs for a run, kept for the next one so that it starts warm.
+struct Workspace {
+    run: Arc<Run>,
+    recycler: Recycler,
+}
+
+struct Prepared {
+    plan: Plan,
+    #[allow(clippy::vec_box, reason = "a workspace moves in and out on every run")]
+    idle: Mutex<Vec<Box<Workspace>>>,
+}
+
+/// A graph's variables and other state, and a plan for each kind of run that has been asked of it.
+pub struct Session {
+    graph: SharedGraph,
+    environment: Arc<Environment>,
+    compiler: Arc<Compiler>,
+    plans: RwLock<HashMap<Key, Arc<Prepared>>>,
+    devices: Vec<DeviceAttributes>,
+    soft_placement: bool,
+    timeout_ms: i64,
+}
+
+impl Session {
+    /// With optimizer level `L0` in the graph options, nothing is folded or fused.
+    pub fn new(graph: SharedGraph, config: &ConfigProto) -> Result<Session> {
+        let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
+        let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
+        Ok(Session {
+            graph,
+            environment: Environment::new(shared_pool(config), Some(compiler.clone())),
+            compiler,
+            plans: RwLock::default(),
+            devices: local_devices(config)?,
+            soft_placement: config.allow_soft_placement,
+            timeout_ms: config.operation_timeout_in_ms,
+        })
+    }
+
+    pub fn graph(&self) -> &SharedGraph {
+        &self.graph
+    }
+
+    pub fn devices(&self) -> &[DeviceAttributes] {
+        &self.devices
+    }
+
+    pub fn environment(&self) -> &Arc<Environment> {
+        &self.environment
+    }
+
+    /// Takes in the functions that the graph has gained. A run does this by itself.
+    pub fn extend(&self) -> Result<()> {
+        self.compiler.set_library(self.graph.read().library.clone());
+        Ok(())
+    }
+
+    /// Cancels the runs in progress, and refuses any more.
+    pub fn close(&self) {
+        self.environment.closed.cancel();
+    }
+
+    /// Runs the graph. `feed` gives the value of each feed. On success, `fetched` gets that of each fetch, in storage
+    /// that nothing else shares.
+    pub fn run(
+        &self,
+        signature: Signature,
+        options: Option<&RunOptions>,
+        metadata: Option<&mut RunMetadata>,
+        feed: &mut dyn FnMut(usize) -> Tensor,
+        fetched: &mut dyn FnMut(usize, Tensor),
+    ) -> Result<()> {
+        let _flush = FlushDenormals::new();
+        let prepared = self.prepare(signature)?;
+        let deadline = self.deadline(options);
+        let idle = prepared.idle.lock().pop();
+        let mut workspace =
+            idle.unwrap_or_else(|| Box::new(Workspace { run: self.new_run(None), recycler: Recycler::default() }));
+        let Workspace { run, recycler } = &mut *workspace;
+        if deadline.is_some() {
+            *run = self.new_run(deadline);
+        }
+        let trace = metadata.filter(|_| options.is_some_and(|options| options.trace_level > 0));
+        let result = recycler.scope(|| {
+            run.check()?;
+            let mut frame = prepared.plan.frame();
+            for (index, &(_, dtype)) in prepared.plan.arguments.iter().enumerate() {
+                frame.set_argument(index, Some(self.checked_feed(signature.feeds[index], dtype, feed(index))?));
+            }
+            match trace {
+                _ if prepared.plan.waits => run.block_on(frame.run(run)),
+                Some(metadata) => self.walk_timed(&mut frame, run, metadata),
+                None => frame.walk(run, |_| {}),
+            }?;
+            self.hand_over(&mut frame, signature.fetches, fetched)
+        });
+        match Arc::get_mut(run) {
+            Some(run) => run.reset(None, None),
+            None => *run = self.new_run(None),
+        }
+        prepared.idle.lock().push(workspace);
+        result
+    }
+
+    pub fn partial_run(&self, signature: Signature) -> Result<PartialRun> {
+        PartialRun::new(self.extract(signature)?, signature, self.graph.clone(), &self.compiler, self.new_run(None))
+    }
+
+    fn new_run(&self, deadline: Option<Instant>) -> Arc<Run> {
+        Run::new(self.environment.clone(), deadline, None)
+    }
+
+    fn deadline(&self, options: Option<&RunOptions>) -> Option<Instant> {
+        let own = options.map(|options| options.timeout_in_ms).filter(|&ms| ms > 0);
+        let ms = u64::try_from(own.unwrap_or(self.timeout_ms)).ok().filter(|&ms| ms > 0)?;
+        Instant::now().checked_add(Duration::from_millis(ms))
+    }
+
+    #[inline]
+    fn prepare(&self, signature: Signature) -> Result<Arc<Prepared>> {
+        if let Some(prepared) = self.plans.read().get(&signature) {
+            return Ok(prepared.clone());
+        }
+        let prepared = Prepared { plan: self.compiler.compile(self.extract(signature)?)?, idle: Mutex::default() };
+        let key = Key(signature.feeds.into(), signature.fetches.into(), signature.targets.into());
+        Ok(self.plans.write().entry(key).or_insert(Arc::new(prepared)).clone())
+    }
+
+    fn extract(&self, signature: Signature) -> Result<Ir> {
+        self.extend()?;
+        let ir = extract(&self.graph.read(), signature)?;
+        let mut checked = hashbrown::HashSet::new();
+        for info in ir
+            .nodes
+            .iter()
+            .map(|node| &node.info)
+            .filter(|info| !info.device.is_empty() && checked.insert(&info.device))
+        {
+            let wanted = DeviceName::parse(&info.device).map_err(|status| info.blame(status))?;
+            let names = || self.devices.iter().map(|device| &*device.name);
+            ensure!(
+                self.soft_placement || names().flat_map(DeviceName::parse).any(|device| wanted.matches(&device)),
+                "Cannot assign a device for operation {}: it was explicitly assigned to {} but available devices are [ {} ]. \
+                 Set allow_soft_placement to run it on one of those.",
+                info.name,
+                info.device,
+                names().collect::<Vec<_>>().join(", ")
+            );
+        }
+        drop(checked);
+        Ok(ir)
+    }
+
+    fn name_of(&self, port: Port) -> String {
+        format!("{}:{}", self.graph.read().node(port.node).info.name, port.index)
+    }
+
+    #[inline]
+    fn checked_feed(&self, port: Port, dtype: DType, mut value: Tensor) -> Result<Tensor> {
+        ensure!(value.dtype() == dtype, "the feed for '{}' must be {dtype}, got {value}", self.name_of(port));
+        // Fortran's true need not be 1.
+        if dtype == DType::Bool && value.data::<bool>().is_err() {
+            value.data_mut::<bool>()?;
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    fn hand_over(&self, frame: &mut Frame, fetches: &[Port], fetched: &mut dyn FnMut(usize, Tensor)) -> Result<()> {
+        let mut values = smallvec::SmallVec::<[Tensor; 2]>::new();
+        for (index, &port) in fetches.iter().enumerate() {
+            let value = frame.live_result(index);
+            values.push(value.map_err(|status| {
+                status.at(format_args!("'{}' is on a branch that was not taken", self.name_of(port)))
+            })?);
+        }
+        // The client may write to what it gets, which must not reach a constant, a variable or another result.
+        for value in values.iter_mut().filter(|value| !value.is_writable()) {
+            *value = value.deep_copy()?;
+        }
+        values.into_iter().enumerate().for_each(|(index, value)| fetched(index, value));
+        Ok(())
+    }
+
+    fn walk_timed(&self, frame: &mut Frame, run: &Arc<Run>, metadata: &mut RunMetadata) -> Result<()> {
+        let now = || SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as i64);
+        let (mut node_stats, mut start) = (Vec::new(), now());
+        let result = frame.walk(run, |step| {
+            let nanos = now() - start;
+            node_stats.push(NodeExecStats {
+                node_name: step.info.name.clone(),
+                timeline_label: format!("{} = {}()", step.info.name, step.info.op()),
+                all_start_micros: start / 1000,
+                all_start_nanos: start,
+                op_end_rel_micros: nanos / 1000,
+                op_end_rel_nanos: nanos,
+                all_end_rel_micros: nanos / 1000,
+                all_end_rel_nanos: nanos,
+                ..Default::default()
+            });
+            start = now();
+        });
+        let device = DeviceStepStats { device: self.devices[0].name.clone(), node_stats, ..Default::default() };
+        metadata.step_stats.get_or_insert_default().dev_stats.push(device);
+        result
+    }
+}
+
+impl Drop for Session {
+    /// Resources can hold handles to each other, so they are emptied rather than left to their counts.
+    fn drop(&mut self) {
+        self.close();
+        self.environment.resources.destroy(|_| true);
+    }
+}
