@@ -1,0 +1,168 @@
+//! An elementwise function over all its dtypes, and the kernel that applies it to tensors.
+
+use ferroflow_core::prelude::*;
+
+use super::broadcast::{Inner, MAX_OPERANDS, Run, evaluate};
+use super::loops::Loop;
+use crate::precision::{no_kernel, stored_as, widenings};
+
+pub(crate) type ShapeRule = fn(&mut ShapeContext) -> Result<()>;
+type Check = fn(&Context) -> Result<()>;
+
+/// The loops of a function. A dtype that has none is computed in a wider one.
+#[derive(Clone, Copy)]
+pub(crate) struct Function {
+    loops: &'static [Loop],
+    simd: Option<Run>,
+    cost: usize,
+    ignores_sign: bool,
+    check: Option<Check>,
+}
+
+impl Function {
+    pub const fn new(loops: &'static [Loop]) -> Function {
+        Function { loops, simd: None, cost: 1, ignores_sign: false, check: None }
+    }
+
+    /// A function that takes tens of cycles for an element.
+    pub const fn costly(loops: &'static [Loop]) -> Function {
+        Function { cost: 40, ..Function::new(loops) }
+    }
+
+    /// Adds a loop for f32 that takes every form of operand.
+    pub const fn simd(self, run: Run) -> Function {
+        Function { simd: Some(run), ..self }
+    }
+
+    /// Lets the loops for signed integers serve the unsigned ones.
+    pub const fn ignoring_sign(self) -> Function {
+        Function { ignores_sign: true, ..self }
+    }
+
+    /// Adds a test of the inputs that comes before each run.
+    pub const fn checked(self, check: Check) -> Function {
+        Function { check: Some(check), ..self }
+    }
+
+    fn inner(&self, dtype: DType) -> Option<Inner> {
+        if let (DType::Float, Some(run)) = (dtype, self.simd) {
+            return Some(Inner { run, is_flexible: true, cost: self.cost.min(2) });
+        }
+        let stored = match stored_as(dtype) {
+            DType::UInt8 if self.ignores_sign => DType::Int8,
+            DType::UInt16 if self.ignores_sign => DType::Int16,
+            DType::UInt32 if self.ignores_sign => DType::Int32,
+            DType::UInt64 if self.ignores_sign => DType::Int64,
+            stored => stored,
+        };
+        let &(_, run) = self.loops.iter().find(|entry| entry.0 == stored)?;
+        Some(Inner { run, is_flexible: false, cost: self.cost })
+    }
+
+    /// The kernel for operands of one dtype and a result of another.
+    pub fn map(&self, input: DType, output: DType) -> Result<Map> {
+        let found = widenings(input).find_map(|dtype| Some((dtype, self.inner(dtype)?)));
+        let (computed, inner) = found.ok_or_else(|| no_kernel(input))?;
+        Ok(Map { inner, widened: (computed != input).then_some(computed), output, check: self.check })
+    }
+
+    pub fn map_for(&self, node: &NodeInfo) -> Result<Map> {
+        self.map(node.inputs[0].dtype, node.outputs[0].dtype)
+    }
+
+    /// Registers ops that apply the function to their inputs, which broadcast.
+    pub fn register(self, ops: &mut Registry, names: &[&'static str], shape: ShapeRule) {
+        for name in names {
+            ops.add(name, shape, move |node| self.map_for(node));
+        }
+    }
+
+    pub fn unary(self, ops: &mut Registry, name: &'static str) {
+        self.register(ops, &[name], shapes::unchanged);
+    }
+
+    pub fn binary(self, ops: &mut Registry, name: &'static str) {
+        self.register(ops, &[name], shapes::broadcast);
+    }
+}
+
+/// A function for one dtype.
+#[derive(Clone, Copy)]
+pub(crate) struct Map {
+    inner: Inner,
+    /// What the operands must be converted to.
+    widened: Option<DType>,
+    output: DType,
+    check: Option<Check>,
+}
+
+impl Map {
+    /// Applies the function to one to three operands.
+    pub fn apply(&self, operands: &[&Tensor], pool: &Pool) -> Result<Tensor> {
+        let Some(dtype) = self.widened else { return self.apply_as(self.output, operands, pool) };
+        let result = if self.output == operands[0].dtype() { dtype } else { self.output };
+        let widened = operands.iter().map(|operand| operand.cast(dtype)).collect::<Result<Vec<_>>>()?;
+        self.apply_as(result, &widened.iter().collect::<Vec<_>>(), pool)?.cast(self.output)
+    }
+
+    #[inline]
+    fn apply_as(&self, dtype: DType, operands: &[&Tensor], pool: &Pool) -> Result<Tensor> {
+        let mut output = match operands {
+            [first, rest @ ..] if rest.iter().all(|other| covers(first, other)) => {
+                Tensor::for_overwrite(dtype, first.shape())?
+            }
+            _ => {
+                let shape = operands.iter().try_fold(Shape::default(), |all, one| Shape::broadcast(&all, one.shape()));
+                Tensor::for_overwrite(dtype, shape?)?
+            }
+        };
+        let sources: [_; MAX_OPERANDS] = std::array::from_fn(|i| operands.get(i).copied());
+        evaluate(self.inner, &sources[..operands.len()], &mut output, pool)?;
+        Ok(output)
+    }
+
+    /// Sets the output from the first `count` inputs and perhaps one more operand, in place where that is possible.
+    #[inline]
+    pub fn run_on(&self, cx: &mut Context, count: usize, last: Option<&Tensor>) -> Result<()> {
+        let total = count + usize::from(last.is_some());
+        let operands = gather(cx, count, last);
+        let is_spare = |&i: &usize| {
+            cx.can_overwrite(i)
+                && operands[i].dtype() == self.output
+                && (0..total).all(|other| other == i || covers(operands[i], operands[other]))
+        };
+        let works_in_place = self.inner.is_flexible && self.widened.is_none();
+        let Some(spare) = (0..if works_in_place { count } else { 0 }).find(is_spare) else {
+            return cx.set_output(0, self.apply(&operands[..total], cx.pool())?);
+        };
+        let mut output = cx.take_input(spare);
+        let source = |i| if i < count { (i != spare).then(|| cx.input(i)) } else { last };
+        let sources: [_; MAX_OPERANDS] = std::array::from_fn(source);
+        evaluate(self.inner, &sources[..total], &mut output, cx.pool())?;
+        cx.set_output(0, output)
+    }
+}
+
+/// The operands, padded with the first.
+#[inline]
+fn gather<'a>(cx: &'a Context, count: usize, last: Option<&'a Tensor>) -> [&'a Tensor; MAX_OPERANDS] {
+    let first = cx.input(0);
+    let later = |i| if i < count { cx.input(i) } else { last.unwrap_or(first) };
+    [first, later(1), later(2)]
+}
+
+/// Whether `other` broadcasts to the shape of `tensor`.
+#[inline]
+fn covers(tensor: &Tensor, other: &Tensor) -> bool {
+    let mut pairs = tensor.shape().iter().rev().zip(other.shape().iter().rev());
+    other.rank() <= tensor.rank() && pairs.all(|(own, other)| own == other || *other == 1)
+}
+
+impl Kernel for Map {
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        if let Some(check) = self.check {
+            check(cx)?;
+        }
+        self.run_on(cx, cx.input_count(), None)
+    }
+}

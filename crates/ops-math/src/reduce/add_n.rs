@@ -1,0 +1,67 @@
+//! The sum of a list of tensors.
+
+use ferroflow_core::prelude::*;
+use smallvec::SmallVec;
+
+use super::SUM;
+
+/// All terms are added to this many bytes of the sum while those are in the first cache.
+const BLOCK_BYTES: usize = 8192;
+
+pub(super) fn register(ops: &mut Registry) {
+    ops.add_fn("AddN", shape, add_n);
+    ops.add_fn("AccumulateNV2", shapes::from_shape_attr, add_n);
+}
+
+fn shape(cx: &mut ShapeContext) -> Result<()> {
+    let shape = (0..cx.input_count()).try_fold(PartialShape::unknown(), |shape, i| shape.merge(cx.input(i)))?;
+    let mut held: Vec<ShapeAndType> = Vec::new();
+    for data in (0..cx.input_count()).map(|i| cx.handle_data(i)).filter(|data| !data.is_empty()) {
+        if held.is_empty() {
+            held = data.to_vec();
+        }
+        ensure!(held.len() == data.len(), "the variants to add hold different numbers of tensors");
+        for (own, other) in held.iter_mut().zip(data) {
+            ensure!(own.dtype == other.dtype, "the variants to add hold different dtypes");
+            own.shape = own.shape.merge(&other.shape)?;
+        }
+    }
+    cx.set_handle_data(0, held)?;
+    cx.set_output(0, shape)
+}
+
+fn add_n(cx: &mut Context) -> Result<()> {
+    let (count, dtype) = (cx.input_count(), cx.output_dtype(0));
+    for i in 1..count {
+        cx.input(i).with_shape(cx.input(0).shape(), "each input, like the first,")?;
+    }
+    if count == 1 || dtype == DType::Variant {
+        let mut sum = cx.take_input(0);
+        (1..count).try_for_each(|i| sum.accumulate(cx.input(i)))?;
+        return cx.set_output(0, sum);
+    }
+    let (computed, folds) = SUM.folds_for(dtype)?;
+    // The first two terms commute, so either can take the sum without a change in rounding.
+    let spare = (0..2).find(|&i| computed == dtype && cx.can_overwrite(i));
+    let mut sum = match spare {
+        Some(i) => cx.take_input(i),
+        None => Tensor::for_overwrite(computed, cx.input(0).shape())?,
+    };
+    let others = (0..count).filter(|&i| Some(i) != spare).map(|i| cx.input(i));
+    let widened = others.clone().filter(|_| computed != dtype).map(|term| term.cast(computed));
+    let widened = widened.collect::<Result<Vec<_>>>()?;
+    let terms = others.filter(|_| computed == dtype).chain(&widened).map(Tensor::bytes);
+    let terms = terms.collect::<Result<SmallVec<[_; 8]>>>()?;
+    cx.pool().for_chunks(sum.bytes_mut()?, BLOCK_BYTES, count * BLOCK_BYTES / 8, |first, chunk| {
+        for (number, block) in (first..).zip(chunk.chunks_mut(BLOCK_BYTES)) {
+            for (i, term) in terms.iter().enumerate() {
+                let term = &term[number * BLOCK_BYTES..][..block.len()];
+                match (i, spare) {
+                    (0, None) => block.copy_from_slice(term),
+                    _ => (folds.columns)(block, term, term.len()),
+                }
+            }
+        }
+    });
+    cx.set_output(0, if computed == dtype { sum } else { sum.cast(dtype)? })
+}

@@ -1,0 +1,115 @@
+//! Ops that combine the elements along some axes.
+
+mod add_n;
+mod arg_max;
+pub(crate) mod fold;
+
+use ferroflow_core::prelude::*;
+
+use self::fold::{Reducer, folds};
+use crate::elementwise::function::Function;
+use crate::elementwise::loops::loops;
+use crate::elementwise::{DIV, maximum, minimum};
+
+pub(crate) static SUM: Reducer =
+    Reducer { folds: folds![[f32, f64, i32, i64, C64, C128] => T::plus], identity: |dtype| Tensor::zeros(dtype, []) };
+pub(crate) static PRODUCT: Reducer = Reducer { folds: folds![[f32, f64, i32, i64, C128] => T::times], identity: one };
+pub(crate) static MAX: Reducer = Reducer {
+    folds: folds![[f32, f64, i32, i64, u8, u64] => maximum],
+    identity: |dtype| dispatch!(Real, dtype, T => Tensor::scalar(T::LEAST)?.cast(dtype)),
+};
+pub(crate) static MIN: Reducer = Reducer {
+    folds: folds![[f32, f64, i32, i64, u8, u64] => minimum],
+    identity: |dtype| dispatch!(Real, dtype, T => Tensor::scalar(T::GREATEST)?.cast(dtype)),
+};
+static ALL: Reducer = Reducer { folds: folds![[u8] => T::min], identity: one };
+static ANY: Reducer = Reducer { folds: folds![[u8] => T::max], identity: |_| Tensor::scalar(false) };
+
+fn one(dtype: DType) -> Result<Tensor> {
+    Tensor::scalar(1i64)?.cast(dtype)
+}
+
+/// Computes a reduction from the input, the chosen axes and the shape of the result.
+type Reduction = fn(&Tensor, &dyn Fn(usize) -> bool, Shape, &Pool) -> Result<Tensor>;
+
+pub(crate) fn register(ops: &mut Registry) {
+    let mut add = |name, dtypes: Option<DTypeSet>, reduction: Reduction| {
+        let op = ops.add(name, shape, move |node| reduce(node, reduction));
+        dtypes.map(|dtypes| op.types("T", dtypes));
+    };
+    add("Sum", Some(DTypeSet::NUMBER), |input, axes, shape, pool| SUM.reduce(input, axes, shape, pool));
+    add("Prod", Some(DTypeSet::NUMBER), |input, axes, shape, pool| PRODUCT.reduce(input, axes, shape, pool));
+    add("Max", Some(DTypeSet::REAL), |input, axes, shape, pool| MAX.reduce(input, axes, shape, pool));
+    add("Min", Some(DTypeSet::REAL), |input, axes, shape, pool| MIN.reduce(input, axes, shape, pool));
+    add("All", None, |input, axes, shape, pool| ALL.reduce(input, axes, shape, pool));
+    add("Any", None, |input, axes, shape, pool| ANY.reduce(input, axes, shape, pool));
+    add("Mean", Some(DTypeSet::NUMBER), mean);
+    add("EuclideanNorm", Some(DTypeSet::NUMBER), euclidean_norm);
+    add_n::register(ops);
+    arg_max::register(ops);
+}
+
+fn shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.input(1).with_rank_at_most(1)?;
+    let keeps_dims: bool = cx.node().attr("keep_dims")?;
+    let Some(dims) = cx.input(0).dims() else { return Ok(()) };
+    let Some(axes) = cx.constant_ints(1) else {
+        return if keeps_dims { cx.set_output(0, PartialShape::of_rank(dims.len())?) } else { Ok(()) };
+    };
+    let axes = axes.iter().map(|&axis| resolve_axis(axis, dims.len())).collect::<Result<Vec<_>>>()?;
+    let reduced = keeps_dims.then_some(Dim::new(1));
+    let dims =
+        dims.iter().enumerate().filter_map(|(axis, &dim)| if axes.contains(&axis) { reduced } else { Some(dim) });
+    cx.set_output(0, PartialShape::new(dims))
+}
+
+fn reduce(node: &NodeInfo, reduction: Reduction) -> Result<impl Kernel + use<>> {
+    let keeps_dims: bool = node.attr("keep_dims")?;
+    kernel(move |cx| {
+        let [input, axes] = cx.inputs();
+        let mut chosen = [false; MAX_RANK];
+        let mut choose = |axis: i64| {
+            let position = resolve_axis(axis, input.rank()).map_err(|status| status.at("a reduction's dimension"))?;
+            ensure!(!std::mem::replace(&mut chosen[position], true), "Axes contains duplicate dimension: {position}");
+            Ok(())
+        };
+        match axes.dtype() {
+            DType::Int32 => axes.data::<i32>()?.iter().try_for_each(|&axis| choose(axis.into()))?,
+            _ => axes.data()?.iter().copied().try_for_each(choose)?,
+        }
+        let mut shape = Shape::default();
+        for (&size, &is_chosen) in input.shape().iter().zip(&chosen) {
+            if !is_chosen || keeps_dims {
+                shape.push(if is_chosen { 1 } else { size });
+            }
+        }
+        let result = reduction(input, &|axis| chosen[axis], shape, cx.pool())?;
+        cx.set_output(0, if result.dtype() == input.dtype() { result } else { result.cast(input.dtype())? })
+    })
+}
+
+fn mean(input: &Tensor, axes: &dyn Fn(usize) -> bool, shape: Shape, pool: &Pool) -> Result<Tensor> {
+    let count = input.len() / checked_product(&shape)?.max(1);
+    let mut sums = match input.dtype() {
+        // Narrow integers are summed in 64 bits, so that their mean does not wrap.
+        DType::Int32 => SUM.reduce(&input.cast(DType::Int64)?, axes, shape, pool)?,
+        DType::UInt64 => SUM.reduce(input, axes, shape, pool)?.cast(DType::UInt64)?,
+        _ => SUM.reduce(input, axes, shape, pool)?,
+    };
+    if sums.dtype() == DType::Float {
+        sums.data_mut::<f32>()?.iter_mut().for_each(|sum| *sum /= count as f32);
+        return Ok(sums);
+    }
+    let count = Tensor::scalar(count as i64)?.cast(sums.dtype())?;
+    DIV.map(sums.dtype(), sums.dtype())?.apply(&[&sums, &count], pool)
+}
+
+fn euclidean_norm(input: &Tensor, axes: &dyn Fn(usize) -> bool, shape: Shape, pool: &Pool) -> Result<Tensor> {
+    const SQUARE: Function =
+        Function::new(loops![zip1: [f32, f64, i64] => |x| x.times(x); [C128] => |x| T::from(x.norm_sqr())]);
+    let wide = input.widened()?;
+    let squares = SQUARE.map(wide.dtype(), wide.dtype())?.apply(&[&wide], pool)?;
+    let mut sums = SUM.reduce(&squares, axes, shape, pool)?.cast(wide.dtype())?.cast(DType::Double)?;
+    sums.data_mut::<f64>()?.iter_mut().for_each(|sum| *sum = sum.sqrt());
+    Ok(sums)
+}
