@@ -1,0 +1,55 @@
+//! Reading the short integer arguments and the attributes that several array ops share.
+
+use ferroflow_core::prelude::*;
+use smallvec::SmallVec;
+
+/// A number or two for each axis, off the heap for the usual ranks.
+pub(crate) type Ints = SmallVec<[i64; 10]>;
+
+/// The elements of a short integer tensor of any rank.
+#[inline]
+pub(crate) fn small_ints(tensor: &Tensor) -> Result<Ints> {
+    Ok(match tensor.dtype() {
+        DType::Int32 => tensor.data::<i32>()?.iter().map(|&value| i64::from(value)).collect(),
+        _ => Ints::from_slice(&tensor.ints()?),
+    })
+}
+
+#[inline]
+pub(crate) fn int_vector(tensor: &Tensor, what: &str) -> Result<Ints> {
+    small_ints(tensor.with_rank(1, what)?)
+}
+
+/// The elements of a vector, for which old graphs may hold a scalar.
+#[inline]
+pub(crate) fn int_list(tensor: &Tensor, what: &str) -> Result<Ints> {
+    ensure!(tensor.rank() <= 1, "{what} must be a vector, got shape {}", tensor.shape());
+    small_ints(tensor)
+}
+
+/// The sizes of a tensor, for code that serves a kernel and a shape rule alike.
+#[inline]
+pub(crate) fn dims_of(tensor: &Tensor) -> SmallVec<[Dim; 5]> {
+    tensor.shape().iter().map(|&size| Dim::from(size)).collect()
+}
+
+/// Unknown sizes, in a rank that may be unknown too.
+pub(crate) fn of_rank(rank: Option<usize>) -> Result<PartialShape> {
+    rank.map_or(Ok(PartialShape::unknown()), PartialShape::of_rank)
+}
+
+/// A quotient that must leave no remainder.
+pub(crate) fn divide_evenly(size: Dim, divisor: usize) -> Result<Dim> {
+    let even = divisor > 0 && size.known().is_none_or(|size| size % divisor == 0);
+    ensure!(even, "Dimension size must be evenly divisible by {divisor} but is {size}");
+    Ok(size / divisor)
+}
+
+/// Whether the `bad_indices_policy` attribute says to pass over indices that are out of range.
+pub(crate) fn ignores_bad_indices(node: &NodeInfo) -> Result<bool> {
+    match node.attr_or("bad_indices_policy", String::new())?.as_str() {
+        "" | "DEFAULT" | "ERROR" => Ok(false),
+        "IGNORE" => Ok(true),
+        other => bail!("Unknown bad_indices_policy '{other}': expected DEFAULT, ERROR or IGNORE"),
+    }
+}

@@ -1,0 +1,92 @@
+//! Cutting a tensor along an axis.
+
+use ferroflow_core::prelude::*;
+
+use crate::arguments::{Ints, divide_evenly, int_vector, of_rank};
+use crate::copy::strided_as;
+
+pub(crate) fn register(ops: &mut Registry) {
+    ops.add_fn("Split", split_shape, split);
+    ops.add_fn("SplitV", split_v_shape, split_v);
+    ops.add("Unpack", unpack_shape, unpack);
+}
+
+/// Outputs consecutive stretches of an axis. `part` gives an output's length along that axis, and its shape.
+fn cut(cx: &Context, input: &Tensor, axis: usize, part: impl Fn(usize) -> (usize, Shape)) -> Result<()> {
+    let (outer, size, inner) = input.shape().split_at_axis(axis);
+    let mut start = 0;
+    for index in 0..cx.output_count() {
+        let (len, shape) = part(index);
+        let strides = [(size * inner) as isize, 1];
+        cx.set_output(index, strided_as(cx.pool(), input, start, &[outer, len * inner], &strides, shape)?)?;
+        start += len * inner;
+    }
+    Ok(())
+}
+
+fn split_shape(cx: &mut ShapeContext) -> Result<()> {
+    let input = cx.input(1);
+    let shape = match cx.constant_int(0) {
+        Some(axis) => input.with_dim(axis, divide_evenly(input.dim(axis), cx.output_count())?)?,
+        None => of_rank(input.rank())?,
+    };
+    cx.set_outputs(vec![shape; cx.output_count()])
+}
+
+fn split(cx: &mut Context) -> Result<()> {
+    let [axis, input] = cx.inputs();
+    let axis = axis.scalar_axis(input.rank(), "split_dim")?;
+    let (size, count) = (input.shape()[axis], cx.output_count());
+    ensure!(size % count == 0, "Number of ways to split ({count}) should evenly divide the split dimension ({size})");
+    cut(cx, input, axis, |_| (size / count, input.shape().with_dim(axis, size / count)))
+}
+
+/// The sizes of the parts, with the -1 that one may be worked out if the whole is known.
+fn resolve_sizes(mut sizes: Ints, count: usize, whole: Dim) -> Result<Ints> {
+    ensure!(sizes.len() == count, "size_splits must have {count} elements, got {}", sizes.len());
+    ensure!(sizes.iter().all(|&size| size >= -1), "Split sizes must be >= 0 or -1, got {sizes:?}");
+    let open = sizes.iter().filter(|&&size| size == -1).count();
+    ensure!(open <= 1, "There can only be one -1 in size_splits, got {sizes:?}");
+    let total = sizes.iter().fold(0usize, |total, &size| total.saturating_add(size.max(0) as usize));
+    if let Some(whole) = whole.known() {
+        ensure!(total == whole || (open == 1 && total < whole), "can't split an axis of size {whole} into {sizes:?}");
+        sizes.iter_mut().filter(|size| **size == -1).for_each(|size| *size = (whole - total) as i64);
+    }
+    Ok(sizes)
+}
+
+fn split_v_shape(cx: &mut ShapeContext) -> Result<()> {
+    let (input, count) = (cx.input(0), cx.output_count());
+    ensure!(input.rank() != Some(0), "Can't split scalars");
+    let Some(axis) = cx.constant_int(2) else { return cx.set_outputs(vec![of_rank(input.rank())?; count]) };
+    let sizes = match cx.constant_ints(1).filter(|_| input.rank().is_some()) {
+        Some(sizes) => resolve_sizes(sizes.into(), count, input.dim(axis))?,
+        None => Ints::from_elem(-1, count),
+    };
+    sizes.iter().enumerate().try_for_each(|(index, &size)| cx.set_output(index, input.with_dim(axis, Dim::new(size))?))
+}
+
+fn split_v(cx: &mut Context) -> Result<()> {
+    let [input, sizes, axis] = cx.inputs();
+    let axis = resolve_axis(axis.single_int("split_dim")?, input.rank())?;
+    let sizes = resolve_sizes(int_vector(sizes, "size_splits")?, cx.output_count(), input.shape()[axis].into())?;
+    cut(cx, input, axis, |index| (sizes[index] as usize, input.shape().with_dim(axis, sizes[index] as usize)))
+}
+
+fn unpack_shape(cx: &mut ShapeContext) -> Result<()> {
+    let (input, count) = (cx.input(0), cx.output_count());
+    let Some(rank) = input.rank() else { return Ok(()) };
+    let axis = resolve_axis(cx.node().attr("axis")?, rank)? as i64;
+    input.dim(axis).merge(count)?;
+    cx.set_outputs(vec![input.slice(0, axis).concat(&input.slice(axis + 1, i64::MAX)); count])
+}
+
+fn unpack(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let axis = node.attr("axis")?;
+    kernel(move |cx| {
+        let (input, count) = (cx.input(0), cx.output_count());
+        let (axis, mut shape) = (resolve_axis(axis, input.rank())?, input.shape().clone());
+        ensure!(shape.remove(axis) == count, "Input shape axis {axis} must equal {count}, got shape {}", input.shape());
+        cut(cx, input, axis, |_| (1, shape.clone()))
+    })
+}
