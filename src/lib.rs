@@ -1,1 +1,26 @@
 //! A runtime for TensorFlow models.
+//!
+//! ```
+//! use ferroflow::{DType, SavedModel, SessionOptions, Tensor};
+//!
+//! let model = SavedModel::load("examples/digits/model", &["serve"], &SessionOptions::default())?;
+//! let images = Tensor::zeros(DType::Float, [1, 8, 8, 1])?;
+//! let outputs = model.call("serving_default", &[("images", images)])?;
+//! assert_eq!(outputs["output_0"].data::<f32>()?.len(), 10);
+//! # Ok::<(), ferroflow::Status>(())
+//! ```
+
+mod graph;
+mod partial_runs;
+mod saved_model;
+mod session;
+
+pub use ferroflow_tensor::{Code, DType, Dim, Element, PartialShape, Result, Shape, Status, TString, Tensor};
+
+pub use graph::Graph;
+#[doc(hidden)]
+pub use partial_runs::PartialRuns;
+pub use saved_model::{SavedModel, Signature};
+#[doc(hidden)]
+pub use session::Endpoints;
+pub use session::{Session, SessionOptions};

@@ -5,7 +5,8 @@ use std::num::NonZero;
 use std::ptr::{self, NonNull};
 
 use ferroflow_proto::{Message, ResourceHandleProto};
-use ferroflow_tensor::{ALIGNMENT, DType, Handle, Result, Shape, TString, Tensor, checked_product, ensure};
+use ferroflow_tensor::{ALIGNMENT, DType, Handle, ResourceName, Result, Shape, TString, Tensor};
+use ferroflow_tensor::{checked_product, ensure, status};
 
 use crate::guard::{delete, guard, guard_new};
 use crate::pointers::{array, bytes, count, required, shared};
@@ -28,20 +29,25 @@ impl TF_Tensor {
         Ok(Self { tensor, storage })
     }
 
-    /// Wraps the result of a run. A weight is copied, or else C could change it, and its packed forms would be lost.
-    #[inline]
-    pub(crate) fn fetched(tensor: Tensor) -> Result<Self> {
-        Self::new(if tensor.is_stable() && !tensor.is_sole_owner() { tensor.deep_copy()? } else { tensor })
-    }
-
     #[inline]
     pub(crate) fn tensor(&self) -> &Tensor {
         &self.tensor
     }
 
+    /// The name that the data of a resource tensor spells, if a client made the tensor from bytes.
+    pub(crate) fn serialized_handle(&self) -> Result<Option<ResourceName>> {
+        if !self.tensor.data::<Handle>().is_ok_and(|handles| handles.iter().any(|handle| handle.name().is_none())) {
+            return Ok(None);
+        }
+        ensure!(self.tensor.rank() == 0, "Malformed TF_RESOURCE tensor: expected a scalar, got {}", self.tensor);
+        let proto = ResourceHandleProto::decode(self.storage().bytes()?)
+            .map_err(|_| status!("Malformed TF_RESOURCE tensor: unable to parse resource handle"))?;
+        Ok(Some(ResourceName { container: proto.container, name: proto.name }))
+    }
+
     /// What `TF_TensorData` points into.
     #[inline]
-    pub(crate) fn storage(&self) -> &Tensor {
+    fn storage(&self) -> &Tensor {
         self.storage.as_deref().unwrap_or(&self.tensor)
     }
 

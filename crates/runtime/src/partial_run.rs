@@ -71,7 +71,7 @@ impl PartialRun {
         let keys: Vec<String> = fetches.iter().map(|&port| key("fetch", port)).collect();
 
         if let Some(mut work) = self.work.take() {
-            let is_last = self.unfed.is_empty() && self.unfetched.is_empty();
+            let is_last = self.is_over();
             let ended = self.run.block_on(std::future::poll_fn(|task| match work.as_mut().poll(task) {
                 Poll::Pending if !is_last && keys.iter().all(|key| mailbox.has(key)) => Poll::Ready(Ok(false)),
                 progress => progress.map_ok(|_| true),
@@ -80,6 +80,11 @@ impl PartialRun {
         }
         let fetch = |key: &String| mailbox.take(key).ok_or_else(|| status!("a fetch has no value"))?.deep_copy();
         keys.iter().map(fetch).collect()
+    }
+
+    /// Whether every feed has been given and every fetch taken.
+    pub fn is_over(&self) -> bool {
+        self.unfed.is_empty() && self.unfetched.is_empty()
     }
 
     fn check(&self, feeds: &[(Port, Tensor)], fetches: &[Port], targets: &[NodeId]) -> Result<()> {

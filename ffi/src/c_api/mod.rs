@@ -2,12 +2,61 @@
 //!
 //! A call that can fail takes a status, and overwrites it whether it fails or not. Any pointer may be NULL without harm:
 //! the call fails with `TF_INVALID_ARGUMENT`, or returns a neutral value if it has no status. What a `TF_New` function
-//! returns is the caller's, to free with the matching `TF_Delete` function, which accepts NULL.
+//! returns is the caller's, to free with the matching `TF_Delete` function, which accepts NULL. Arguments are copied
+//! unless a comment says otherwise. Graphs and sessions may be used by many threads at once.
+
+pub mod attr_getters;
+pub mod attr_values;
+pub mod deprecated_session;
+pub mod description;
+pub mod devices;
+pub mod editing;
+pub mod function;
+pub mod graph;
+pub mod import;
+pub mod operation;
+pub mod registries;
+pub mod session;
+pub mod unimplemented;
+pub mod while_loop;
 
 use std::ffi::c_char;
+
+use ferroflow_core::graph::tensor_from_proto;
+
+use crate::guard::guard;
+use crate::pointers::required;
+use crate::tf_buffer::TF_Buffer;
+use crate::tf_status::TF_Status;
+use crate::tf_tensor::TF_Tensor;
+
+/// Bytes that somebody else owns, which need not be terminated.
+#[repr(C)]
+pub struct TF_StringView {
+    pub data: *const c_char,
+    pub len: usize,
+}
 
 /// Returns the release of TensorFlow whose behaviour the library follows, and then Ferroflow's own version.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_Version() -> *const c_char {
     concat!("2.21.0+ferroflow.", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
+
+/// Replaces the type, shape and data of the tensor `to` with those of a serialized TensorProto.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_TensorFromProto(
+    from: Option<&TF_Buffer>,
+    to: Option<&mut TF_Tensor>,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        let tensor = tensor_from_proto(&required(from, "from")?.message("TensorProto")?)?;
+        *required(to, "to")? = TF_Tensor::new(tensor)?;
+        Ok(())
+    })
+}
+
+/// Accepted, and has no effect: the library logs nothing.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_RegisterLogListener(_listener: Option<unsafe extern "C" fn(message: *const c_char)>) {}

@@ -1,0 +1,236 @@
+//! Turns part of a graph into a `FunctionDef`.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hasher};
+
+use ferroflow_core::graph::{Attrs, Graph, NodeId, NodeInfo, Port, ToAttr, arg_len};
+use ferroflow_proto::attr_value::Value;
+use ferroflow_proto::function_def::ArgAttrs;
+use ferroflow_proto::op_def::{ArgDef, AttrDef};
+use ferroflow_proto::{FunctionDef, Message, NodeDef, OpDef};
+use ferroflow_tensor::{PartialShape, Result, Status, bail, ensure, status};
+
+/// What to make a function of.
+#[derive(Default)]
+pub struct FunctionSpec<'a> {
+    pub name: &'a str,
+    /// Whether the name gets a suffix that depends on the function's contents.
+    pub append_hash: bool,
+    pub description: &'a str,
+    /// `None` for every node but those of the inputs.
+    pub body: Option<Vec<NodeId>>,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    /// One for each output. Without them, names are derived from the nodes'.
+    pub output_names: Option<Vec<&'a str>>,
+    /// Nodes that every call runs.
+    pub control_outputs: Vec<NodeId>,
+    pub control_output_names: Option<Vec<&'a str>>,
+}
+
+impl FunctionSpec<'_> {
+    pub fn build(&self, graph: &Graph) -> Result<FunctionDef> {
+        let writer = Writer { graph, names: Names::default(), nodes: HashMap::new(), tensors: HashMap::new() };
+        writer.write(self).map_err(|status: Status| status.at(format_args!("while creating function '{}'", self.name)))
+    }
+
+    fn body(&self, graph: &Graph) -> Result<Vec<NodeId>> {
+        if let Some(body) = &self.body {
+            let mut seen = HashSet::new();
+            return Ok(body.iter().copied().filter(|&id| seen.insert(id)).collect());
+        }
+        for info in self.inputs.iter().map(|port| &graph.node(port.node).info) {
+            let (name, count) = (&info.name, info.outputs.len());
+            ensure!(
+                count == 1,
+                "When `num_opers` is set to -1, nodes referenced in `inputs` must have a single output. \
+                 Node {name} has {count} outputs."
+            );
+        }
+        let inputs: HashSet<_> = self.inputs.iter().map(|port| port.node).collect();
+        Ok((0..graph.nodes().len()).filter(|id| !inputs.contains(id)).collect())
+    }
+}
+
+/// The names in a function, which its outputs, inputs and nodes claim in that order. Each has its next suffix.
+#[derive(Default)]
+struct Names(HashMap<String, usize>);
+
+impl Names {
+    fn claim(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while self.0.contains_key(&name) {
+            let suffix = self.0.entry(wanted.into()).or_default();
+            name = format!("{wanted}_{suffix}");
+            *suffix += 1;
+        }
+        self.0.insert(name.clone(), 0);
+        name
+    }
+
+    /// An argument's name is in lower case, and starts with a letter.
+    fn claim_argument(&mut self, node: &str) -> String {
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
+        let name: String = node.chars().map(plain).skip_while(|c| !c.is_ascii_alphabetic()).collect();
+        self.claim(if name.is_empty() { "unknown" } else { &name })
+    }
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    names: Names,
+    /// What the function calls the graph's nodes and outputs.
+    nodes: HashMap<NodeId, String>,
+    tensors: HashMap<Port, String>,
+}
+
+impl<'a> Writer<'a> {
+    fn write(mut self, spec: &FunctionSpec) -> Result<FunctionDef> {
+        let mut def = FunctionDef::default();
+        let mut signature = OpDef { name: spec.name.into(), description: spec.description.into(), ..OpDef::default() };
+        for (index, &port) in spec.outputs.iter().enumerate() {
+            let name = spec.output_names.as_ref().and_then(|names| names.get(index).copied());
+            signature.output_arg.push(self.argument(port, name)?);
+        }
+        for (index, &port) in (0..).zip(&spec.inputs) {
+            let arg = self.argument(port, None)?;
+            let is_new = self.tensors.insert(port, arg.name.clone()).is_none();
+            ensure!(is_new, "TF_Output {} appears more than once in the input list", self.describe(port));
+            self.nodes.insert(port.node, arg.name.clone());
+            signature.input_arg.push(arg);
+            add_argument_attrs(&mut def, index, self.info(port.node));
+        }
+
+        let body = spec.body(self.graph)?;
+        body.iter().try_for_each(|&id| self.name_node(id))?;
+        for &id in &body {
+            def.node_def.push(self.node_def(id)?);
+            signature.is_stateful |= self.info(id).def.is_stateful;
+            add_placeholder_attrs(&mut signature, self.info(id))?;
+        }
+        for (arg, port) in signature.output_arg.iter().zip(&spec.outputs) {
+            let Some(tensor) = self.tensors.get(port) else {
+                bail!("TF_Output {} is neither in the function body nor among function inputs.", self.describe(*port))
+            };
+            def.ret.insert(arg.name.clone(), tensor.clone());
+        }
+        def.control_ret = self.control_outputs(spec)?;
+        signature.control_output = def.control_ret.keys().cloned().collect();
+
+        def.signature = Some(signature);
+        if spec.append_hash {
+            let suffix = hash_suffix(&def);
+            def.signature.get_or_insert_default().name += &suffix;
+        }
+        Ok(def)
+    }
+
+    fn info(&self, id: NodeId) -> &'a NodeInfo {
+        &self.graph.node(id).info
+    }
+
+    fn describe(&self, port: Port) -> String {
+        format!("{}:{}", self.info(port.node).name, port.index)
+    }
+
+    fn argument(&mut self, port: Port, given_name: Option<&str>) -> Result<ArgDef> {
+        let port_type = self.graph.port_type(port)?;
+        ensure!(!port_type.is_ref, "TF_Output {} has a reference type {port_type}", self.describe(port));
+        let name = match given_name {
+            Some(name) if self.names.0.contains_key(name) => {
+                bail!("Cannot have duplicate output names. Name '{name}' appears more than once.")
+            }
+            Some(name) => self.names.claim(name),
+            None => self.names.claim_argument(&self.info(port.node).name),
+        };
+        Ok(ArgDef { name, r#type: port_type.number(), ..ArgDef::default() })
+    }
+
+    /// In a function, an output is called `node:argument:position`, unless it is one of the function's inputs.
+    fn name_node(&mut self, id: NodeId) -> Result<()> {
+        let info = self.info(id);
+        let name = self.names.claim(&info.name);
+        let mut indices = 0..;
+        for arg in &info.def.output_arg {
+            for (position, index) in (0..arg_len(arg, &info.attrs)?).zip(&mut indices) {
+                self.tensors.entry(Port::new(id, index)).or_insert_with(|| format!("{name}:{}:{position}", arg.name));
+            }
+        }
+        self.nodes.insert(id, name);
+        Ok(())
+    }
+
+    fn node_def(&self, id: NodeId) -> Result<NodeDef> {
+        let node = self.graph.node(id);
+        let name = &node.info.name;
+        let data = node.inputs.iter().enumerate().map(|(index, port)| {
+            self.tensors.get(port).cloned().ok_or_else(|| {
+                status!(
+                    "Input {index}, '{}', of node '{name}' is not available. Include it in the inputs, or its source \
+                     node in the body",
+                    self.describe(*port)
+                )
+            })
+        });
+        let control = node.control_inputs.iter().map(|&source| match self.nodes.get(&source) {
+            Some(source) => Ok(format!("^{source}")),
+            None => bail!("The source of control edge {} -> {name} is not in the body.", self.info(source).name),
+        });
+        let inputs = data.chain(control).collect::<Result<_>>()?;
+        Ok(NodeDef { name: self.nodes[&id].clone(), ..node.info.to_node_def(inputs) })
+    }
+
+    fn control_outputs(&self, spec: &FunctionSpec) -> Result<BTreeMap<String, String>> {
+        let mut outputs = BTreeMap::new();
+        for (index, id) in spec.control_outputs.iter().enumerate() {
+            let own_name = self.info(*id).name.as_str();
+            let name = spec.control_output_names.as_ref().and_then(|names| names.get(index)).unwrap_or(&own_name);
+            let node = self.nodes.get(id).ok_or_else(|| status!("Control output {own_name} is not in the body."))?;
+            ensure!(outputs.insert(name.to_string(), node.clone()).is_none(), "Repeated control output name: {name}");
+        }
+        Ok(outputs)
+    }
+}
+
+/// An argument keeps the internal attributes and the declared shape of the node that it replaces.
+fn add_argument_attrs(def: &mut FunctionDef, index: u32, node: &NodeInfo) {
+    let internal = node.attrs.iter().filter(|(name, _)| name.starts_with('_'));
+    let mut attr: Attrs = internal.map(|(name, value)| (name.clone(), value.clone())).collect();
+    if let Ok(shape) = node.attr::<PartialShape>("shape") {
+        attr.entry("_output_shapes".into()).or_insert(vec![shape].to_attr());
+    }
+    if let Ok(id) = node.attr::<usize>("_resource_arg_unique_id") {
+        def.resource_arg_unique_id.insert(index, id as u32);
+    }
+    if !attr.is_empty() {
+        def.arg_attr.insert(index, ArgAttrs { attr });
+    }
+}
+
+/// An attribute whose value is a placeholder makes that an attribute of the function.
+fn add_placeholder_attrs(signature: &mut OpDef, node: &NodeInfo) -> Result<()> {
+    for (name, value) in &node.attrs {
+        if let Some(Value::Placeholder(placeholder)) = &value.value
+            && !signature.attr.iter().any(|attr| attr.name == *placeholder)
+        {
+            let Some(def) = node.def.attr.iter().find(|def| def.name == *name) else {
+                bail!(Unimplemented, "Placeholder value is not supported for attributes not in OpDef: {name} of {node}")
+            };
+            signature.attr.push(AttrDef {
+                name: placeholder.clone(),
+                r#type: def.r#type.clone(),
+                ..AttrDef::default()
+            });
+        }
+    }
+    Ok(())
+}
+
+/// An underscore and 11 letters or digits, the form that TensorFlow's has.
+fn hash_suffix(def: &FunctionDef) -> String {
+    const DIGITS: &[u8; 62] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&def.encode_to_vec());
+    let digit = |place| char::from(DIGITS[(hasher.finish() / 62u64.pow(place) % 62) as usize]);
+    std::iter::once('_').chain((0..11).map(digit)).collect()
+}

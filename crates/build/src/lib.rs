@@ -1,0 +1,15 @@
+//! What language bindings use to build graphs: nodes, functions, loops, and descriptions of ops.
+
+mod api_def;
+pub mod edit;
+mod function;
+pub mod handle_data;
+mod kernel_list;
+mod node;
+mod while_loop;
+
+pub use api_def::ApiDefMap;
+pub use function::FunctionSpec;
+pub use kernel_list::kernel_list;
+pub use node::NodeBuilder;
+pub use while_loop::{LoopPart, add_while_loop, loop_part_graph};

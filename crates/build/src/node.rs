@@ -1,0 +1,138 @@
+//! Builds a node argument by argument, inferring the attributes that its inputs imply.
+
+use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+
+use ferroflow_core::graph::{
+    Attrs, COLOCATION_ATTR, COLOCATION_PREFIX, Graph, NodeId, NodeInfo, Port, ToAttr, check_deprecation, get_attr,
+};
+use ferroflow_proto::op_def::ArgDef;
+use ferroflow_proto::{AttrValue, Bytes};
+use ferroflow_tensor::{DType, Result, Status, bail, ensure, status};
+
+/// A node that is not in a graph yet. A mistake is kept until [`finish`](Self::finish) reports it.
+#[derive(Default)]
+pub struct NodeBuilder {
+    name: String,
+    op: String,
+    pub device: String,
+    inputs: Vec<Port>,
+    /// For each argument so far, its length if it was given as a list.
+    arguments: Vec<Option<usize>>,
+    control_inputs: Vec<NodeId>,
+    attrs: Attrs,
+    colocation: BTreeSet<Bytes>,
+    error: Option<Status>,
+}
+
+impl NodeBuilder {
+    pub fn new(op: &str, name: &str) -> Self {
+        Self { op: op.into(), name: name.into(), ..Self::default() }
+    }
+
+    /// Gives the op's next argument, which is one tensor.
+    pub fn input(&mut self, port: Port) -> &mut Self {
+        self.inputs.push(port);
+        self.arguments.push(None);
+        self
+    }
+
+    /// Gives the op's next argument, which is a list.
+    pub fn input_list(&mut self, ports: &[Port]) -> &mut Self {
+        self.inputs.extend(ports);
+        self.arguments.push(Some(ports.len()));
+        self
+    }
+
+    pub fn control_input(&mut self, node: NodeId) -> &mut Self {
+        self.control_inputs.push(node);
+        self
+    }
+
+    pub fn colocate_with(&mut self, name: &str) -> &mut Self {
+        self.colocation.insert(format!("{COLOCATION_PREFIX}{name}").into());
+        self
+    }
+
+    /// Setting an attribute to two different values is an error, except that the colocation list is replaced.
+    pub fn attr(&mut self, name: &str, value: impl ToAttr) -> &mut Self {
+        self.set(name, value.to_attr()).unwrap_or_else(|status| self.fail(status));
+        self
+    }
+
+    /// Makes [`finish`](Self::finish) fail.
+    pub fn fail(&mut self, status: Status) {
+        self.error.get_or_insert(status);
+    }
+
+    fn set(&mut self, name: &str, value: AttrValue) -> Result<()> {
+        if name == COLOCATION_ATTR {
+            self.colocation = get_attr::<Vec<Bytes>>(&Attrs::from([(name.into(), value)]), name)?.into_iter().collect();
+            return Ok(());
+        }
+        match self.attrs.entry(name.into()) {
+            Entry::Vacant(entry) => _ = entry.insert(value),
+            Entry::Occupied(entry) if *entry.get() == value => {}
+            Entry::Occupied(entry) => {
+                bail!("Inconsistent values for attr '{name}' {} vs. {}", summary(entry.get()), summary(&value))
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the node to `graph`, or leaves that as it was.
+    pub fn finish(&mut self, graph: &mut Graph) -> Result<NodeId> {
+        let info = self.info(graph)?;
+        graph.add(info, &self.inputs, std::mem::take(&mut self.control_inputs))
+    }
+
+    fn info(&mut self, graph: &Graph) -> Result<NodeInfo> {
+        let place = format!("while building node \"{}\", {}", self.name, self.op);
+        // TensorFlow reports every fault of a description with this one code.
+        let invalid = |status: Status| status!("{status} ({place})");
+        let def = graph.library.op_def(&self.op).map_err(invalid)?;
+        self.infer_attrs(graph, &def.input_arg).map_err(invalid)?;
+        check_deprecation(&def, graph.versions.producer)?;
+
+        let mut attrs = std::mem::take(&mut self.attrs);
+        if !self.colocation.is_empty() {
+            attrs.insert(COLOCATION_ATTR.into(), Vec::from_iter(self.colocation.iter().cloned()).to_attr());
+        }
+        let mut info = NodeInfo::new(self.name.clone(), def, attrs)?;
+        info.device.clone_from(&self.device);
+        Ok(info)
+    }
+
+    fn infer_attrs(&mut self, graph: &Graph, args: &[ArgDef]) -> Result<()> {
+        self.error.take().map_or(Ok(()), Err)?;
+        let (given, wanted) = (self.arguments.len(), args.len());
+        ensure!(given == wanted, "{given} inputs specified of {wanted} inputs in Op");
+
+        let dtypes =
+            self.inputs.iter().map(|&port| Ok(graph.port_type(port)?.dtype)).collect::<Result<Vec<DType>>>()?;
+        let mut rest = &dtypes[..];
+        for (arg, len) in args.iter().zip(self.arguments.clone()) {
+            let (name, is_list) = (&arg.name, !arg.number_attr.is_empty() || !arg.type_list_attr.is_empty());
+            ensure!(len.is_some() || !is_list, "Single tensor passed to '{name}', expected list");
+            ensure!(len.is_none() || is_list, "List provided to input '{name}' when single Tensor expected");
+            let own;
+            (own, rest) = rest.split_at(len.unwrap_or(1));
+            if !arg.number_attr.is_empty() {
+                self.set(&arg.number_attr, (own.len() as i64).to_attr())?;
+            }
+            if !arg.type_list_attr.is_empty() {
+                self.set(&arg.type_list_attr, own.to_vec().to_attr())?;
+            }
+            if let Some(first) = own.first().filter(|_| !arg.type_attr.is_empty()) {
+                self.set(&arg.type_attr, first.to_attr())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A value in the text format, cut short because it may be a large tensor.
+fn summary(value: &AttrValue) -> String {
+    let text = ferroflow_proto::text::print_line("tensorflow.AttrValue", value).unwrap_or_default();
+    text.chars().take(80).collect()
+}

@@ -1,0 +1,86 @@
+//! Which ops and kernels there are, and how language bindings should present the ops.
+
+use std::ffi::c_char;
+
+use ferroflow_build::{ApiDefMap, kernel_list};
+use ferroflow_core::graph::OP_LIST;
+use ferroflow_runtime::registry;
+use parking_lot::Mutex;
+
+use crate::guard::{delete, guard, guard_new};
+use crate::pointers::{bytes, shared, text, utf8};
+use crate::tf_buffer::TF_Buffer;
+use crate::tf_status::TF_Status;
+
+/// The ApiDefs of some ops, by name.
+pub struct TF_ApiDefMap(Mutex<ApiDefMap>);
+
+/// Returns a new buffer with the definitions of all ops, as a serialized OpList. They have no documentation.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_GetAllOpList() -> Option<Box<TF_Buffer>> {
+    guard_new(None, || TF_Buffer::copy_of(OP_LIST))
+}
+
+/// Returns a new buffer with a serialized KernelList of the ops that can run.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_GetAllRegisteredKernels(status: Option<&mut TF_Status>) -> Option<Box<TF_Buffer>> {
+    guard_new(status, || TF_Buffer::of_message(&kernel_list(registry(), |_| true)))
+}
+
+/// Returns a new buffer with a serialized KernelList for one op, which is empty if that is unknown or cannot run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_GetRegisteredKernelsForOp(
+    name: *const c_char,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Buffer>> {
+    guard_new(status, || {
+        let name = text(name, "name")?;
+        TF_Buffer::of_message(&kernel_list(registry(), |op| op == name))
+    })
+}
+
+/// Returns a map with the default ApiDef of each op of a serialized OpList, or NULL on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewApiDefMap(
+    op_list_buffer: *mut TF_Buffer,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_ApiDefMap>> {
+    guard_new(status, || {
+        let ops = shared(op_list_buffer, "op_list_buffer")?.message("OpList")?;
+        Ok(TF_ApiDefMap(Mutex::new(ApiDefMap::new(ops))))
+    })
+}
+
+/// Frees a map of ApiDefs.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteApiDefMap(apimap: Option<Box<TF_ApiDefMap>>) {
+    delete(apimap);
+}
+
+/// Overrides ApiDefs with an ApiDefs message in the text format. This is an error after the first `TF_ApiDefMapGet`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_ApiDefMapPut(
+    api_def_map: *mut TF_ApiDefMap,
+    text: *const c_char,
+    text_len: usize,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        shared(api_def_map, "api_def_map")?.0.lock().put(utf8(bytes(text.cast(), text_len, "text")?, "text")?)
+    })
+}
+
+/// Returns a new buffer with an op's serialized ApiDef, or NULL, which is no error, if the map has no such op.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_ApiDefMapGet(
+    api_def_map: *mut TF_ApiDefMap,
+    name: *const c_char,
+    name_len: usize,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Buffer>> {
+    guard(status, None, || {
+        let def =
+            shared(api_def_map, "api_def_map")?.0.lock().get(utf8(bytes(name.cast(), name_len, "name")?, "name")?);
+        def.map(|def| TF_Buffer::of_message(&def).map(Box::new)).transpose()
+    })
+}

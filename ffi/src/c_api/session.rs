@@ -1,0 +1,361 @@
+//! Sessions: running a graph, and loading one from a SavedModel.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::sync::Arc;
+use std::{iter, ptr};
+
+use ferroflow::{PartialRuns, SavedModel, Session, SessionOptions};
+use ferroflow_core::graph::{NodeId, Port};
+use ferroflow_proto::{RunMetadata, RunOptions};
+use ferroflow_runtime::Signature;
+use ferroflow_tensor::{DType, Result, Tensor, ensure};
+use smallvec::SmallVec;
+
+use super::devices::TF_DeviceList;
+use super::graph::TF_Graph;
+use super::operation::{TF_Operation, TF_Output};
+use crate::guard::{delete, guard, guard_new};
+use crate::pointers::{array, bytes, c_string, fill, lenient_text, required, shared, store, text, texts};
+use crate::tf_buffer::TF_Buffer;
+use crate::tf_status::TF_Status;
+use crate::tf_tensor::TF_Tensor;
+
+/// How a session is set up.
+#[derive(Default)]
+pub struct TF_SessionOptions(pub(super) SessionOptions);
+
+/// Runs a graph, and holds its variables and other state between runs.
+pub struct TF_Session {
+    pub(crate) session: Session,
+    pub(crate) graph: Arc<TF_Graph>,
+    partial_runs: PartialRuns,
+}
+
+/// The tensors of a run as C passes them, each array as long as its part of the run's signature.
+pub(super) struct Values<'a> {
+    inputs: &'a [*mut TF_Tensor],
+    outputs: *mut *mut TF_Tensor,
+}
+
+impl Values<'_> {
+    /// Sets the outputs to NULL, which they stay if the run fails.
+    #[inline]
+    pub(super) unsafe fn new(
+        inputs: *const *mut TF_Tensor,
+        ninputs: c_int,
+        outputs: *mut *mut TF_Tensor,
+        noutputs: c_int,
+    ) -> Result<Self> {
+        fill(outputs, noutputs, iter::repeat(ptr::null_mut()), "output_values")?;
+        let inputs = array(inputs, ninputs, "input_values")?;
+        ensure!(!inputs.contains(&ptr::null_mut()), "a tensor of input_values is NULL");
+        Ok(Self { inputs, outputs })
+    }
+
+    #[inline]
+    unsafe fn input(&self, i: usize) -> &TF_Tensor {
+        &*self.inputs[i]
+    }
+
+    /// All inputs, with serialized resource handles looked up in the session.
+    unsafe fn resolved_inputs(&self, session: &Session) -> Result<Vec<Tensor>> {
+        let resolve = |input: &TF_Tensor| match input.serialized_handle()? {
+            Some(name) => Tensor::scalar(session.runtime().environment().resources.find(&name)?),
+            None => Ok(input.tensor().clone()),
+        };
+        (0..self.inputs.len()).map(|i| resolve(self.input(i))).collect()
+    }
+
+    #[inline]
+    unsafe fn set_output(&self, i: usize, tensor: Tensor) -> Result<()> {
+        self.outputs.add(i).write(Box::into_raw(Box::new(TF_Tensor::new(tensor)?)));
+        Ok(())
+    }
+}
+
+/// A run's feeds, fetches and targets. A usual number of them needs no allocation.
+struct Endpoints(SmallVec<[Port; 8]>, SmallVec<[Port; 8]>, SmallVec<[NodeId; 4]>);
+
+impl Endpoints {
+    #[inline]
+    unsafe fn new(
+        graph: &TF_Graph,
+        inputs: (*const TF_Output, c_int),
+        outputs: (*const TF_Output, c_int),
+        targets: (*const *const TF_Operation, c_int),
+    ) -> Result<Self> {
+        Ok(Self(
+            graph.ports(inputs.0, inputs.1, "inputs")?,
+            graph.ports(outputs.0, outputs.1, "outputs")?,
+            graph.nodes(targets.0, targets.1, "target_opers")?,
+        ))
+    }
+
+    #[inline]
+    fn signature(&self) -> Signature<'_> {
+        Signature { feeds: &self.0, fetches: &self.1, targets: &self.2 }
+    }
+}
+
+unsafe fn parse_run_options(buffer: Option<&TF_Buffer>) -> Result<Option<RunOptions>> {
+    buffer.map(|buffer| buffer.message("RunOptions")).transpose()
+}
+
+impl TF_Session {
+    pub(super) fn new(graph: Arc<TF_Graph>, options: Option<&TF_SessionOptions>) -> Result<Self> {
+        let session = Session::new(&graph, &required(options, "opts")?.0)?;
+        Ok(Self { session, graph, partial_runs: PartialRuns::default() })
+    }
+
+    #[inline]
+    pub(super) unsafe fn run(
+        &self,
+        signature: Signature,
+        values: &Values,
+        options: Option<&TF_Buffer>,
+        metadata: Option<&mut TF_Buffer>,
+    ) -> Result<()> {
+        if options.is_none() && metadata.is_none() {
+            return self.execute(signature, values, None, None);
+        }
+        let options = parse_run_options(options)?;
+        let Some(buffer) = metadata else { return self.execute(signature, values, options.as_ref(), None) };
+        ensure!(buffer.data.is_null(), "Passing non-empty run_metadata is invalid.");
+        let mut metadata = RunMetadata::default();
+        let outcome = self.execute(signature, values, options.as_ref(), Some(&mut metadata));
+        outcome.and(buffer.set_message(&metadata))
+    }
+
+    #[inline]
+    unsafe fn execute(
+        &self,
+        signature: Signature,
+        values: &Values,
+        options: Option<&RunOptions>,
+        metadata: Option<&mut RunMetadata>,
+    ) -> Result<()> {
+        let has_handles = (0..values.inputs.len()).any(|i| values.input(i).tensor().dtype() == DType::Resource);
+        let resolved = if has_handles { values.resolved_inputs(&self.session)? } else { Vec::new() };
+        let mut feed = |i: usize| resolved.get(i).unwrap_or_else(|| values.input(i).tensor()).clone();
+        let mut delivered = Ok(());
+        let mut fetched = |i, tensor| {
+            if let Err(status) = values.set_output(i, tensor) {
+                delivered = Err(status);
+            }
+        };
+        self.session.runtime().run(signature, options, metadata, &mut feed, &mut fetched)?;
+        delivered
+    }
+
+    pub(super) unsafe fn set_up_partial_run(&self, signature: Signature, handle: *mut *const c_char) -> Result<()> {
+        let name = self.partial_runs.set_up(&self.session, signature)?;
+        store(handle, c_string(&name).into_raw().cast_const(), "handle")
+    }
+
+    pub(super) unsafe fn resume_partial_run(
+        &self,
+        handle: *const c_char,
+        signature: Signature,
+        values: &Values,
+    ) -> Result<()> {
+        let inputs = values.resolved_inputs(&self.session)?;
+        let results = self.partial_runs.resume(text(handle, "handle")?, signature, inputs)?;
+        results.into_iter().enumerate().try_for_each(|(i, tensor)| values.set_output(i, tensor))
+    }
+}
+
+/// Returns the default options.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_NewSessionOptions() -> Box<TF_SessionOptions> {
+    Box::default()
+}
+
+/// Sets the address of a server to run on. Making a session fails unless it is empty, which means this process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetTarget(options: Option<&mut TF_SessionOptions>, target: *const c_char) {
+    if let Some(options) = options {
+        options.0.target = lenient_text(target).into();
+    }
+}
+
+/// Sets the options, such as the numbers of threads, from a serialized ConfigProto.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetConfig(
+    options: Option<&mut TF_SessionOptions>,
+    proto: *const c_void,
+    proto_len: usize,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || required(options, "options")?.0.set_config(bytes(proto, proto_len, "proto")?))
+}
+
+/// Frees session options. Sessions that were made with them are not affected.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteSessionOptions(options: Option<Box<TF_SessionOptions>>) {
+    delete(options);
+}
+
+/// Returns a new session on `graph`, or NULL on failure. It keeps the graph alive, and sees what is added to it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewSession(
+    graph: *mut TF_Graph,
+    opts: Option<&TF_SessionOptions>,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Session>> {
+    guard_new(status, || TF_Session::new(TF_Graph::retain(graph)?, opts))
+}
+
+/// Loads the SavedModel in `export_dir` into an empty graph, and returns a new session with its variables restored and
+/// its tables initialized, or NULL on failure.
+///
+/// `tags`, most often just "serve", must be exactly those of one of the model's graphs. `run_options`, a serialized
+/// RunOptions, may be NULL. So may `meta_graph_def`; an empty buffer there gets the serialized MetaGraphDef, which has
+/// the model's signatures.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
+    session_options: Option<&TF_SessionOptions>,
+    run_options: Option<&TF_Buffer>,
+    export_dir: *const c_char,
+    tags: *const *const c_char,
+    tags_len: c_int,
+    graph: *mut TF_Graph,
+    meta_graph_def: Option<&mut TF_Buffer>,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Session>> {
+    guard_new(status, || {
+        let (graph, options) = (TF_Graph::retain(graph)?, &required(session_options, "session_options")?.0);
+        let (folder, tags) = (text(export_dir, "export_dir")?, texts(tags, tags_len, "tags")?);
+        meta_graph_def.as_deref().map_or(Ok(()), TF_Buffer::check_empty)?;
+        let model = SavedModel::load_into(&graph, folder, &tags, options, parse_run_options(run_options)?.as_ref())?;
+        meta_graph_def.map_or(Ok(()), |buffer| buffer.set(model.meta_graph_def()))?;
+        Ok(TF_Session { session: model.into_session(), graph, partial_runs: PartialRuns::default() })
+    })
+}
+
+/// Cancels the runs in progress, and makes later ones fail.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_CloseSession(session: *mut TF_Session, status: Option<&mut TF_Status>) {
+    guard(status, (), || shared(session, "session").map(|session| session.session.close()))
+}
+
+/// Frees a session, closed or not, which no call may be using. Tensors that it returned stay valid.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteSession(session: Option<Box<TF_Session>>, status: Option<&mut TF_Status>) {
+    guard(status, (), || {
+        drop(session);
+        Ok(())
+    })
+}
+
+/// Gives `inputs` the values `input_values`, runs `target_opers`, and computes `outputs`.
+///
+/// The input tensors stay the caller's. `output_values` gets new tensors for the caller to free, or NULLs on failure,
+/// after which the session is still usable. `run_options`, a serialized RunOptions, may be NULL. So may `run_metadata`;
+/// an empty buffer there gets a serialized RunMetadata, even if the run fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionRun(
+    session: *mut TF_Session,
+    run_options: Option<&TF_Buffer>,
+    inputs: *const TF_Output,
+    input_values: *const *mut TF_Tensor,
+    ninputs: c_int,
+    outputs: *const TF_Output,
+    output_values: *mut *mut TF_Tensor,
+    noutputs: c_int,
+    target_opers: *const *const TF_Operation,
+    ntargets: c_int,
+    run_metadata: Option<&mut TF_Buffer>,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        let values = Values::new(input_values, ninputs, output_values, noutputs)?;
+        let session = shared(session, "session")?;
+        let endpoints =
+            Endpoints::new(&session.graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
+        session.run(endpoints.signature(), &values, run_options, run_metadata)
+    })
+}
+
+/// Sets up a run whose inputs are given, and whose outputs are taken, over several calls of `TF_SessionPRun`.
+///
+/// `*handle` gets a string to free with `TF_DeletePRunHandle`, or NULL on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionPRunSetup(
+    session: *mut TF_Session,
+    inputs: *const TF_Output,
+    ninputs: c_int,
+    outputs: *const TF_Output,
+    noutputs: c_int,
+    target_opers: *const *const TF_Operation,
+    ntargets: c_int,
+    handle: *mut *const c_char,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        store(handle, ptr::null(), "handle")?;
+        let session = shared(session, "session")?;
+        let endpoints =
+            Endpoints::new(&session.graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
+        session.set_up_partial_run(endpoints.signature(), handle)
+    })
+}
+
+/// Goes on with a partial run, with arguments as for `TF_SessionRun`. Each input is given once and each output is taken
+/// once, and when all have been, the run's targets have run too and it is over.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionPRun(
+    session: *mut TF_Session,
+    handle: *const c_char,
+    inputs: *const TF_Output,
+    input_values: *const *mut TF_Tensor,
+    ninputs: c_int,
+    outputs: *const TF_Output,
+    output_values: *mut *mut TF_Tensor,
+    noutputs: c_int,
+    target_opers: *const *const TF_Operation,
+    ntargets: c_int,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        let values = Values::new(input_values, ninputs, output_values, noutputs)?;
+        let session = shared(session, "session")?;
+        let endpoints =
+            Endpoints::new(&session.graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
+        session.resume_partial_run(handle, endpoints.signature(), &values)
+    })
+}
+
+/// Frees the handle of a partial run. A run that is not over is freed with its session.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeletePRunHandle(handle: *const c_char) {
+    if !handle.is_null() {
+        drop(CString::from_raw(handle.cast_mut()));
+    }
+}
+
+/// Checks what has been added to the session's graph, which the next run would do anyway.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_ExtendSession(session: *mut TF_Session, status: Option<&mut TF_Status>) {
+    guard(status, (), || shared(session, "session")?.session.runtime().extend())
+}
+
+/// Returns a new list of the session's devices, or NULL on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionListDevices(
+    session: *mut TF_Session,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_DeviceList>> {
+    guard_new(status, || Ok(TF_DeviceList::new(shared(session, "session")?.session.runtime().devices())))
+}
+
+/// Closes every session of the process, and drops their resources in `containers`, or in the default container if none
+/// are given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_Reset(
+    opt: Option<&TF_SessionOptions>,
+    containers: *mut *const c_char,
+    ncontainers: c_int,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || Session::reset_all(&required(opt, "opt")?.0, &texts(containers, ncontainers, "containers")?))
+}
