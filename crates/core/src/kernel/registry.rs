@@ -16,6 +16,7 @@ pub struct Op {
     types: Vec<(&'static str, DTypeSet)>,
     waits: bool,
     planned: bool,
+    impure: bool,
 }
 
 impl Op {
@@ -28,6 +29,12 @@ impl Op {
     /// Says that the kernel may call [`Context::wait_for`].
     pub fn waits(&mut self) -> &mut Op {
         self.waits = true;
+        self
+    }
+
+    /// Says that the kernel reads or changes state, such as a file, although the op's definition does not.
+    pub fn impure(&mut self) -> &mut Op {
+        self.impure = true;
         self
     }
 
@@ -55,6 +62,7 @@ impl Op {
         let mut attrs = node.attrs.values().filter_map(|attr| attr.value.as_ref());
         self.make.is_some()
             && !self.waits
+            && !self.impure
             && !node.def.is_stateful
             && !ports.any(|port| port.is_ref || port.dtype == DType::Resource)
             && !attrs.any(|value| attr_type(value).contains("func"))
@@ -109,7 +117,8 @@ impl Registry {
 
     #[inline(never)]
     fn insert(&mut self, name: &'static str, shape: ShapeRule, make: Option<Constructor>) -> &mut Op {
-        self.ops.entry(name).insert(Op { shape, make, types: Vec::new(), waits: false, planned: false }).into_mut()
+        let op = Op { shape, make, types: Vec::new(), waits: false, planned: false, impure: false };
+        self.ops.entry(name).insert(op).into_mut()
     }
 
     pub fn get(&self, name: &str) -> Option<&Op> {

@@ -1,6 +1,6 @@
 //! The storage behind both ref variables and resource variables.
 
-use ferroflow_tensor::{Resource, Result, Status, Tensor, status};
+use ferroflow_tensor::{PartialShape, Resource, Result, Status, Tensor, status};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
@@ -24,13 +24,15 @@ impl State {
 /// A tensor that can be replaced or changed. A read is a snapshot: later writes do not show in it.
 pub struct Variable {
     name: String,
+    /// What the graph says of a ref variable, to which `Assign` holds its first value.
+    pub declared_shape: PartialShape,
     state: Mutex<State>,
 }
 
 impl Variable {
     /// A variable without a value.
     pub fn new(name: String) -> Variable {
-        Variable { name, state: Mutex::default() }
+        Variable { name, declared_shape: PartialShape::unknown(), state: Mutex::default() }
     }
 
     pub fn is_initialized(&self) -> bool {
