@@ -32,6 +32,18 @@ def _value(data: Any) -> Value:
     return Value(proto.dtype, list(array.shape), array.tobytes())
 
 
+class _Graph(tf.Graph):
+    """A graph that can claim to be from an older TensorFlow."""
+
+    producer = tf.version.GRAPH_DEF_VERSION
+
+    @property
+    def graph_def_versions(self) -> Any:
+        versions = super().graph_def_versions
+        versions.producer = self.producer
+        return versions
+
+
 class Case:
     """Builds one case in the default graph. Arrays that are given to an op become constants."""
 
@@ -62,6 +74,10 @@ class Case:
     def size(self, low: int = 1, high: int = 5) -> int:
         """A number from `low` to `high`, both included."""
         return int(self.rng.integers(low, high + 1))
+
+    def pretend_version(self, producer: int) -> None:
+        """Gives the graph an older GraphDef version, so that it can hold ops that have been retired since."""
+        tf.compat.v1.get_default_graph().producer = producer
 
     def feed(self, data: Any, shape: Iterable[int | None] | None = None) -> Any:
         """A placeholder that gets `data` in every step. Shape inference knows only `shape`: by default, nothing."""
@@ -129,7 +145,7 @@ class Family:
             if only not in name:
                 continue
             case = Case(np.random.default_rng([seed, zlib.crc32(name.encode())]))
-            with tf.Graph().as_default() as graph:
+            with _Graph().as_default() as graph:
                 try:
                     build(case, **chosen)
                 except Exception as error:
@@ -139,5 +155,7 @@ class Family:
                 raise ValueError(f"the case {name} has no steps")
             nodes = [node for node in graph.get_operations() if node.type == "Const" and not node.control_inputs]
             constants = [node.outputs[0].name for node in nodes if node.outputs[0].dtype != tf.variant]
-            serialized = graph.as_graph_def().SerializeToString(deterministic=True)
+            definition = graph.as_graph_def()
+            definition.versions.producer = graph.producer
+            serialized = definition.SerializeToString(deterministic=True)
             yield Script(name, serialized, constants, case.files, case.steps, case.slack)
