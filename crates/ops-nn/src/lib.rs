@@ -1,5 +1,32 @@
 //! Ops for convolution, pooling, matrix products, normalisation and losses.
+//!
+//! The layers that are exported take an epilogue, so that fused nodes run the same code as plain ones.
+
+mod batch_norm;
+mod convolution;
+mod dilation;
+mod local_response;
+mod losses;
+mod ordered;
+mod pooling;
+mod products;
+mod simd;
+mod softmax;
+mod window;
 
 use ferroflow_core::prelude::Registry;
 
-pub fn register(_ops: &mut Registry) {}
+pub use self::convolution::{Convolution, prepared_filter};
+pub use self::products::{Einsum, dense};
+pub use self::simd::out_of_memory;
+
+pub fn register(ops: &mut Registry) {
+    batch_norm::register(ops);
+    convolution::register(ops);
+    dilation::register(ops);
+    local_response::register(ops);
+    losses::register(ops);
+    pooling::register(ops);
+    products::register(ops);
+    softmax::register(ops);
+}

@@ -1,0 +1,182 @@
+//! Convolutions that the SIMD kernels do not take: those in three dimensions, and those of doubles and integers.
+//!
+//! With one group, blocks of windows are copied into a matrix for a product. With several, the taps are summed directly.
+
+use std::ops::Range;
+
+use ferroflow_core::prelude::*;
+
+use super::Sizes;
+use crate::products::matmul;
+
+/// The elements of a block of windows, which should stay in cache.
+const BLOCK: usize = 1 << 17;
+/// A product of fewer rows spends its time on packing the filter.
+const MIN_ROWS: usize = 128;
+
+macro_rules! dispatch_portable {
+    ($($rest:tt)+) => { dispatch!([f32, f64, i32], $($rest)+) };
+}
+
+pub(super) fn forward(sizes: &Sizes, input: &Tensor, filter: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {
+    output.bytes_mut()?.fill(0);
+    if input.is_empty() {
+        return Ok(());
+    } else if sizes.groups > 1 {
+        return dispatch_portable!(input.dtype(), T => {
+            let (input, filter, channels) = (input.data::<T>()?, filter.data::<T>()?, sizes.out_channels);
+            pool.for_chunks(output.data_mut::<T>()?, channels, filter.len(), |first, output| {
+                for_runs(sizes, first..first + output.len() / channels, |[x, w, y], run| {
+                    run.add(&mut output[y - first * channels..], [&input[x..], &filter[w..]], [1, run.input_step]);
+                });
+            });
+            Ok(())
+        });
+    }
+    let filter = as_matrix(sizes, filter)?;
+    for pixels in blocks(sizes) {
+        let product = matmul(&windows(sizes, input, pixels.clone(), pool)?, &filter, [false; 2], pool)?;
+        output.copy_from(pixels.start * sizes.out_channels, &product)?;
+    }
+    Ok(())
+}
+
+pub(super) fn backward_input(
+    sizes: &Sizes,
+    filter: &Tensor,
+    gradient: &Tensor,
+    output: &mut Tensor,
+    pool: &Pool,
+) -> Result<()> {
+    output.bytes_mut()?.fill(0);
+    if output.is_empty() || filter.is_empty() || gradient.is_empty() {
+        return Ok(());
+    } else if sizes.groups > 1 {
+        return dispatch_portable!(filter.dtype(), T => {
+            let (filter, gradient, output) = (filter.data::<T>()?, gradient.data::<T>()?, output.data_mut::<T>()?);
+            for_runs(sizes, all_pixels(sizes), |[x, w, y], run| {
+                run.add(&mut output[x..], [&gradient[y..], &filter[w..]], [run.input_step, 1]);
+            });
+            Ok(())
+        });
+    }
+    let (filter, gradient, channels) = (as_matrix(sizes, filter)?, as_matrix(sizes, gradient)?, sizes.place.channels);
+    for pixels in blocks(sizes) {
+        let windows = matmul(&gradient.rows(pixels.clone())?, &filter, [false, true], pool)?;
+        dispatch_portable!(filter.dtype(), T => {
+            let output = output.data_mut::<T>()?;
+            for (pixel, window) in pixels.zip(windows.data::<T>()?.chunks_exact(windows.last_dim())) {
+                sizes.place.for_taps(pixel, |tap, source| {
+                    let sums = output[source * channels..][..channels].iter_mut();
+                    sums.zip(&window[tap * channels..]).for_each(|(sum, &term)| *sum = sum.plus(term));
+                });
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+pub(super) fn backward_filter(
+    sizes: &Sizes,
+    input: &Tensor,
+    gradient: &Tensor,
+    output: &mut Tensor,
+    pool: &Pool,
+) -> Result<()> {
+    output.bytes_mut()?.fill(0);
+    if output.is_empty() || input.is_empty() || gradient.is_empty() {
+        return Ok(());
+    } else if sizes.groups > 1 {
+        return dispatch_portable!(input.dtype(), T => {
+            let (input, gradient, output) = (input.data::<T>()?, gradient.data::<T>()?, output.data_mut::<T>()?);
+            for_runs(sizes, all_pixels(sizes), |[x, w, y], run| {
+                run.add(&mut output[w..], [&input[x..], &gradient[y..]], [1, run.input_step]);
+            });
+            Ok(())
+        });
+    }
+    let gradient = as_matrix(sizes, gradient)?;
+    for pixels in blocks(sizes) {
+        let product =
+            matmul(&windows(sizes, input, pixels.clone(), pool)?, &gradient.rows(pixels)?, [true, false], pool)?;
+        output.accumulate(&product.reshaped(output.shape())?)?;
+    }
+    Ok(())
+}
+
+fn all_pixels(sizes: &Sizes) -> Range<usize> {
+    0..sizes.place.batch * sizes.place.outputs()
+}
+
+fn window_len(sizes: &Sizes) -> usize {
+    sizes.place.axes.iter().map(|axis| axis.size).product::<usize>() * sizes.place.channels
+}
+
+fn blocks(sizes: &Sizes) -> impl Iterator<Item = Range<usize>> {
+    let (pixels, rows) = (all_pixels(sizes), (BLOCK / window_len(sizes)).max(MIN_ROWS));
+    pixels.clone().step_by(rows).map(move |first| first..pixels.end.min(first + rows))
+}
+
+/// A filter or a gradient, with a column for each output channel.
+fn as_matrix(sizes: &Sizes, tensor: &Tensor) -> Result<Tensor> {
+    tensor.clone().reshaped([tensor.len() / sizes.out_channels, sizes.out_channels])
+}
+
+/// A matrix with the window of an output pixel in each row.
+fn windows(sizes: &Sizes, input: &Tensor, pixels: Range<usize>, pool: &Pool) -> Result<Tensor> {
+    let mut windows = Tensor::zeros(input.dtype(), [pixels.len(), window_len(sizes)])?;
+    let [pixel_bytes, window_bytes] = [sizes.place.channels, window_len(sizes)].map(|len| len * input.dtype().size());
+    let input = input.bytes()?;
+    pool.for_chunks(windows.bytes_mut()?, window_bytes, window_bytes / 8, |first, windows| {
+        for (pixel, window) in (pixels.start + first..).zip(windows.chunks_exact_mut(window_bytes)) {
+            sizes.place.for_taps(pixel, |tap, source| {
+                window[tap * pixel_bytes..][..pixel_bytes]
+                    .copy_from_slice(&input[source * pixel_bytes..][..pixel_bytes]);
+            });
+        }
+    });
+    Ok(windows)
+}
+
+/// Neighbouring output channels of one tap, with their weights.
+#[derive(Clone, Copy)]
+struct Run {
+    len: usize,
+    /// 1 where each has an input channel of its own, and 0 where they share one.
+    input_step: usize,
+}
+
+impl Run {
+    /// Adds products of two factors to sums. The steps, each 0 or 1, are those of the sums and of `a`.
+    #[inline]
+    fn add<T: Number>(self, sums: &mut [T], [a, b]: [&[T]; 2], steps: [usize; 2]) {
+        let b = &b[..self.len];
+        match steps {
+            [0, _] => sums[0] = a.iter().zip(b).fold(sums[0], |sum, (&a, &b)| sum.plus(a.times(b))),
+            [_, 0] => sums.iter_mut().zip(b).for_each(|(sum, &b)| *sum = sum.plus(a[0].times(b))),
+            _ => sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (&a, &b))| *sum = sum.plus(a.times(b))),
+        }
+    }
+}
+
+/// Calls `visit` with each run of a grouped convolution, and its positions in the input, the filter and the output.
+#[inline]
+fn for_runs(sizes: &Sizes, pixels: Range<usize>, mut visit: impl FnMut([usize; 3], Run)) {
+    let Sizes { ref place, groups, out_channels } = *sizes;
+    let (depth, len) = (place.channels / groups, out_channels / groups);
+    for pixel in pixels {
+        place.for_taps(pixel, |tap, source| {
+            let (x, w, y) = (source * place.channels, tap * depth * out_channels, pixel * out_channels);
+            if [depth, len] == [1, 1] {
+                return visit([x, w, y], Run { len: groups, input_step: 1 });
+            }
+            for group in 0..groups {
+                for at in 0..depth {
+                    let positions = [x + group * depth + at, w + at * out_channels + group * len, y + group * len];
+                    visit(positions, Run { len, input_step: 0 });
+                }
+            }
+        });
+    }
+}

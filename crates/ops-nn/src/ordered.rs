@@ -1,0 +1,45 @@
+//! Ops that take every real dtype are compiled for four types, which hold all the others exactly.
+
+use ferroflow_core::prelude::*;
+
+/// As `dispatch!`, for the dtypes that [`comparable`] gives.
+macro_rules! dispatch_ordered {
+    ($($rest:tt)+) => { dispatch!([f32, f64, i64, u64], $($rest)+) };
+}
+
+pub(crate) use dispatch_ordered;
+
+pub(crate) fn comparable(tensor: &Tensor) -> Result<Tensor> {
+    match tensor.dtype() {
+        DType::Double | DType::UInt64 => Ok(tensor.clone()),
+        DType::Float | DType::Half | DType::BFloat16 => tensor.cast(DType::Float),
+        _ => tensor.cast(DType::Int64),
+    }
+}
+
+/// The least finite value, which is where TensorFlow starts a maximum.
+pub(crate) fn lowest(dtype: DType) -> f64 {
+    match dtype.storage() {
+        DType::Half => f16::MIN.into(),
+        DType::BFloat16 => bf16::MIN.into(),
+        DType::Float => f32::MIN.into(),
+        DType::Int8 => i8::MIN.into(),
+        DType::Int16 => i16::MIN.into(),
+        DType::Int32 => i32::MIN.into(),
+        DType::UInt8 | DType::UInt16 | DType::UInt32 => 0.0,
+        _ => f64::MIN,
+    }
+}
+
+/// A tensor of zeros, to which each value is added at its position.
+pub(crate) fn scatter_sum(values: &Tensor, positions: &[usize], shape: &Shape) -> Result<Tensor> {
+    let mut output = Tensor::zeros(values.dtype(), shape)?;
+    if !output.is_empty() {
+        dispatch_ordered!(values.dtype(), T => {
+            let sums = output.data_mut::<T>()?;
+            positions.iter().zip(values.data()?).for_each(|(&at, &value)| sums[at] = sums[at].plus(value));
+            Ok(())
+        })?;
+    }
+    Ok(output)
+}

@@ -1,0 +1,81 @@
+//! Average pooling. Padding does not count toward an average.
+
+use ferroflow_core::prelude::*;
+
+use super::{Pooling, shape, simd_geometry, spatial_axes};
+use crate::window::Placement;
+
+pub(super) fn register(ops: &mut Registry) {
+    for name in ["AvgPool", "AvgPool3D"] {
+        ops.add(name, shape, |node| Pooling::kernel(node, forward));
+    }
+    for name in ["AvgPoolGrad", "AvgPool3DGrad"] {
+        ops.add(name, gradient_shape, |node| Pooling::kernel(node, backward));
+    }
+}
+
+fn gradient_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.set_output(0, cx.input_as_shape(0)?.with_rank(spatial_axes(cx.node()) + 2)?)
+}
+
+fn forward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    let layout = pooling.window.layout;
+    let input = layout.canonical(cx.input(0), "input")?.widened()?;
+    let place = pooling.place(input.shape())?;
+    let mut output = Tensor::for_overwrite(input.dtype(), place.output_shape(place.channels))?;
+    if let Some(geometry) = simd_geometry(&place, &input) {
+        ferroflow_cpu::avg_pool(cx.pool(), &geometry, input.data()?, output.data_mut()?);
+    } else if !output.is_empty() {
+        dispatch!(Wide, input.dtype(), T => average::<T>(&place, &input, &mut output, cx.pool()))?;
+    }
+    cx.set_output(0, layout.restore(output.cast(cx.output_dtype(0))?)?)
+}
+
+fn average<T: Number>(place: &Placement, input: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {
+    let (input, channels) = (input.data::<T>()?, place.channels);
+    pool.for_chunks(output.data_mut::<T>()?, channels, place.reach() * channels / 4, |first, output| {
+        for (pixel, sums) in (first..).zip(output.chunks_exact_mut(channels)) {
+            let mut count = 0.0;
+            sums.fill(T::ZERO);
+            place.for_taps(pixel, |_, source| {
+                sums.iter_mut().zip(&input[source * channels..]).for_each(|(sum, &x)| *sum = sum.plus(x));
+                count += 1.0;
+            });
+            sums.iter_mut().for_each(|sum| *sum = sum.over(T::from_f64(count)));
+        }
+    });
+    Ok(())
+}
+
+fn backward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    let layout = pooling.window.layout;
+    let shape = layout.canonical_shape(&cx.input(0).to_shape("orig_input_shape")?, "the original input")?;
+    let gradient = layout.canonical(cx.input(1), "grad")?.widened()?;
+    let place = pooling.place(&shape)?;
+    if !shape.contains(&0) {
+        gradient.with_shape(&place.output_shape(place.channels), "grad")?;
+    }
+    let mut output = Tensor::zeros(gradient.dtype(), shape)?;
+    if !output.is_empty() {
+        dispatch!(Wide, gradient.dtype(), T => spread::<T>(&place, &gradient, &mut output, cx.pool()))?;
+    }
+    cx.set_output(0, layout.restore(output.cast(cx.output_dtype(0))?)?)
+}
+
+fn spread<T: Number>(place: &Placement, gradient: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {
+    let (gradient, channels) = (gradient.data::<T>()?, place.channels);
+    let (inputs, outputs) = (place.inputs(), place.outputs());
+    pool.for_chunks(output.data_mut::<T>()?, inputs * channels, inputs * channels, |first, images| {
+        for pixel in 0..images.len() / (inputs * channels) * outputs {
+            let gradient = &gradient[(first * outputs + pixel) * channels..][..channels];
+            let mut count = 0;
+            place.for_taps(pixel, |_, _| count += 1);
+            let share = T::from_f64(1.0 / f64::from(count));
+            place.for_taps(pixel, |_, source| {
+                let sums = images[source * channels..].iter_mut().zip(gradient);
+                sums.for_each(|(sum, &g)| *sum = sum.plus(g.times(share)));
+            });
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,286 @@
+//! Max pooling, with its first and second gradients.
+
+use ferroflow_core::prelude::*;
+
+use super::{Pooling, pooled_shape, shape, simd_geometry, spatial_axes};
+use crate::ordered::{comparable, dispatch_ordered, lowest, scatter_sum};
+use crate::window::Placement;
+
+pub(super) fn register(ops: &mut Registry) {
+    type Rule = fn(&mut ShapeContext) -> Result<()>;
+    type Run = fn(&Pooling, &mut Context) -> Result<()>;
+    let table: [(&[&str], Rule, Run); 6] = [
+        (&["MaxPool", "MaxPoolV2", "MaxPool3D"], shape, forward),
+        (&["MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"], gradient_shape, backward),
+        (&["MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad"], second_gradient_shape, second_backward),
+        (&["MaxPoolWithArgmax"], shape, with_argmax),
+        (&["MaxPoolGradWithArgmax"], gradient_shape, backward_with_argmax),
+        (&["MaxPoolGradGradWithArgmax"], shape, second_backward_with_argmax),
+    ];
+    for (names, rule, run) in table {
+        for name in names {
+            ops.add(name, rule, move |node| Pooling::kernel(node, run));
+        }
+    }
+}
+
+fn gradient_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.set_output(0, cx.input(0).with_rank(spatial_axes(cx.node()) + 2)?)
+}
+
+fn second_gradient_shape(cx: &mut ShapeContext) -> Result<()> {
+    let shape = pooled_shape(cx)?;
+    cx.input(0).merge(cx.input(2))?;
+    shape.merge(cx.input(1))?;
+    cx.set_output(0, shape)
+}
+
+/// An input with its channels last, in a dtype that the loops are compiled for.
+fn operand(pooling: &Pooling, cx: &Context, index: usize) -> Result<Tensor> {
+    comparable(&pooling.window.layout.canonical(cx.input(index), &cx.node().def.input_arg[index].name)?)
+}
+
+fn finish(pooling: &Pooling, cx: &Context, output: Tensor) -> Result<()> {
+    cx.set_output(0, pooling.window.layout.restore(output.cast(cx.output_dtype(0))?)?)
+}
+
+fn forward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    let input = operand(pooling, cx, 0)?;
+    let output = match pooling.channel_window() {
+        (1, _) => maximum(&pooling.place(input.shape())?, &input, lowest(cx.output_dtype(0)), cx.pool())?,
+        (size, stride) => {
+            let (last, channels) = (input.rank() - 1, input.last_dim());
+            let alone = pooling.sizes[1..last].iter().all(|&size| size == 1) && last == 3;
+            ensure!(alone, Unimplemented, "MaxPool pools either over the channels or over height and width");
+            let tiles = stride == size && channels.is_multiple_of(size);
+            ensure!(tiles, Unimplemented, "a window over the channels must equal its stride and divide them evenly");
+            let mut output = Tensor::for_overwrite(input.dtype(), input.shape().with_dim(last, channels / size))?;
+            dispatch_ordered!(input.dtype(), T => maximum_of_runs::<T>(&input, size, &mut output))?;
+            output
+        }
+    };
+    finish(pooling, cx, output)
+}
+
+#[inline]
+fn greater<T: Real>(best: T, x: T) -> T {
+    if best < x { x } else { best }
+}
+
+fn maximum_of_runs<T: Real>(input: &Tensor, size: usize, output: &mut Tensor) -> Result<()> {
+    for (best, run) in output.data_mut::<T>()?.iter_mut().zip(input.data::<T>()?.chunks(size)) {
+        *best = run.iter().copied().fold(run[0], greater);
+    }
+    Ok(())
+}
+
+fn maximum(place: &Placement, input: &Tensor, lowest: f64, pool: &Pool) -> Result<Tensor> {
+    fn fill<T: Real>(place: &Placement, input: &[T], lowest: T, output: &mut [T], pool: &Pool) {
+        let channels = place.channels;
+        pool.for_chunks(output, channels, place.reach() * channels / 4, |first, output| {
+            for (pixel, best) in (first..).zip(output.chunks_exact_mut(channels)) {
+                best.fill(lowest);
+                place.for_taps(pixel, |_, source| {
+                    best.iter_mut().zip(&input[source * channels..]).for_each(|(best, &x)| *best = greater(*best, x));
+                });
+            }
+        });
+    }
+    let mut output = Tensor::for_overwrite(input.dtype(), place.output_shape(place.channels))?;
+    if let Some(geometry) = simd_geometry(place, input).filter(|_| lowest == f32::MIN.into()) {
+        ferroflow_cpu::max_pool(pool, &geometry, input.data()?, output.data_mut()?);
+    } else if !output.is_empty() {
+        dispatch_ordered!(input.dtype(), T => {
+            fill(place, input.data()?, T::from_f64(lowest), output.data_mut()?, pool);
+            Ok(())
+        })?;
+    }
+    Ok(output)
+}
+
+/// Finds the first maximum of each channel in a window, and the pixel that holds it.
+struct Search<T> {
+    best: Vec<T>,
+    /// Counted from `origin`, in 32 bits so that the search is vectorised.
+    offsets: Vec<u32>,
+    origin: usize,
+}
+
+impl<T: Real> Search<T> {
+    fn new(place: &Placement) -> Result<Search<T>> {
+        ensure!(u32::try_from(place.inputs()).is_ok(), Unimplemented, "an image must have under 2^32 pixels");
+        Ok(Search { best: try_vec(T::LEAST, place.channels)?, offsets: try_vec(0, place.channels)?, origin: 0 })
+    }
+
+    /// Each channel's maximum and its position in `input`; nothing for a window that lies wholly on padding.
+    #[inline]
+    fn run(&mut self, place: &Placement, input: &[T], pixel: usize) -> impl Iterator<Item = (T, usize)> {
+        let (channels, mut found) = (place.channels, 0);
+        place.for_taps(pixel, |_, source| {
+            let values = &input[source * channels..][..channels];
+            if found == 0 {
+                self.best.copy_from_slice(values);
+                self.offsets.fill(0);
+                (self.origin, found) = (source, channels);
+                return;
+            }
+            let here = (source - self.origin) as u32;
+            for ((best, offset), &x) in self.best.iter_mut().zip(&mut self.offsets).zip(values) {
+                (*best, *offset) = if *best < x { (x, here) } else { (*best, *offset) };
+            }
+        });
+        let origin = self.origin;
+        let winners = self.best[..found].iter().zip(&self.offsets).enumerate();
+        winners.map(move |(channel, (&best, &offset))| (best, (origin + offset as usize) * channels + channel))
+    }
+}
+
+fn backward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    let (input, gradient) = (operand(pooling, cx, 0)?, operand(pooling, cx, 2)?);
+    let place = pooling.place(input.shape())?;
+    let pooled = operand(pooling, cx, 1)?;
+    pooled.with_shape(&place.output_shape(place.channels), "orig_output")?;
+    gradient.with_shape(pooled.shape(), "grad")?;
+    if let Some(geometry) = simd_geometry(&place, &input) {
+        let mut output = Tensor::for_overwrite(input.dtype(), input.shape())?;
+        ferroflow_cpu::max_pool_backward(cx.pool(), &geometry, input.data()?, gradient.data()?, output.data_mut()?);
+        return finish(pooling, cx, output);
+    }
+    let mut output = Tensor::zeros(input.dtype(), input.shape())?;
+    if !output.is_empty() && place.spatial == 3 {
+        let gradient = gradient.cast(input.dtype())?;
+        share_among_ties(&place, input.data()?, pooled.data()?, gradient.data()?, output.data_mut()?, cx.pool());
+    } else if !output.is_empty() {
+        dispatch_ordered!(input.dtype(), T => {
+            route::<T>(&place, input.data()?, gradient.data()?, output.data_mut()?, cx.pool())
+        })?;
+    }
+    finish(pooling, cx, output)
+}
+
+/// Adds each gradient to the first maximum of its window.
+fn route<T: Real>(place: &Placement, input: &[T], gradient: &[T], output: &mut [T], pool: &Pool) -> Result<()> {
+    let (image, outputs, channels) = (place.inputs() * place.channels, place.outputs(), place.channels);
+    pool.try_for_chunks(output, image, image, |first, images| {
+        let (mut search, input) = (Search::new(place)?, &input[first * image..]);
+        let gradients = gradient[first * outputs * channels..].chunks_exact(channels);
+        for (pixel, gradient) in (0..images.len() / image * outputs).zip(gradients) {
+            search.run(place, input, pixel).zip(gradient).for_each(|((_, at), &g)| images[at] = images[at].plus(g));
+        }
+        Ok(())
+    })
+}
+
+/// In three dimensions, TensorFlow gives the whole gradient to every input that is close to its window's maximum.
+fn share_among_ties(
+    place: &Placement,
+    input: &[f32],
+    pooled: &[f32],
+    gradient: &[f32],
+    output: &mut [f32],
+    pool: &Pool,
+) {
+    const CLOSE: f32 = 1e-5;
+    let (image, outputs, channels) = (place.inputs() * place.channels, place.outputs(), place.channels);
+    pool.for_chunks(output, image, image, |first, images| {
+        for pixel in 0..images.len() / image * outputs {
+            let [pooled, gradient] =
+                [pooled, gradient].map(|all| &all[(first * outputs + pixel) * channels..][..channels]);
+            place.for_taps(pixel, |_, source| {
+                let pairs = images[source * channels..].iter_mut().zip(&input[first * image + source * channels..]);
+                for ((sum, x), (best, g)) in pairs.zip(pooled.iter().zip(gradient)) {
+                    *sum += if (x - best).abs() < CLOSE { *g } else { 0.0 };
+                }
+            });
+        }
+    });
+}
+
+/// Each output is the incoming gradient at the first input that equals its window's maximum.
+fn second_backward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    fn pick<T: Real>(place: &Placement, [input, pooled, gradient]: [&[T]; 3], output: &mut [T]) {
+        let channels = place.channels;
+        let mut sources = Vec::new();
+        for (pixel, (picked, best)) in output.chunks_exact_mut(channels).zip(pooled.chunks_exact(channels)).enumerate()
+        {
+            place.for_taps(pixel, |_, source| sources.push(source * channels));
+            for at in sources.drain(..).rev() {
+                for ((picked, best), (x, &g)) in
+                    picked.iter_mut().zip(best).zip(input[at..].iter().zip(&gradient[at..]))
+                {
+                    *picked = if x == best { g } else { *picked };
+                }
+            }
+        }
+    }
+    let (input, pooled, gradient) = (operand(pooling, cx, 0)?, operand(pooling, cx, 1)?, operand(pooling, cx, 2)?);
+    let place = pooling.place(input.shape())?;
+    pooled.with_shape(&place.output_shape(place.channels), "orig_output")?;
+    gradient.with_shape(input.shape(), "grad")?;
+    let mut output = pooled.zeros_like()?;
+    if !output.is_empty() {
+        dispatch_ordered!(input.dtype(), T => {
+            pick::<T>(&place, [input.data()?, pooled.data()?, gradient.data()?], output.data_mut()?);
+            Ok(())
+        })?;
+    }
+    finish(pooling, cx, output)
+}
+
+/// The number of elements that an argmax counts through: those of the batch, or of one image.
+fn index_span(cx: &Context, input: &Tensor) -> Result<usize> {
+    Ok(if cx.node().attr("include_batch_in_index")? { input.len() } else { input.shape()[1..].iter().product() })
+}
+
+fn with_argmax(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    fn find<T: Real>(place: &Placement, input: &[T], span: usize, output: &mut [T], argmax: &mut [i64]) -> Result<()> {
+        let mut search = Search::new(place)?;
+        let pixels = output.chunks_exact_mut(place.channels).zip(argmax.chunks_exact_mut(place.channels));
+        for (pixel, (output, argmax)) in pixels.enumerate() {
+            for ((output, argmax), (best, at)) in output.iter_mut().zip(argmax).zip(search.run(place, input, pixel)) {
+                (*output, *argmax) = (best, (at % span) as i64);
+            }
+        }
+        Ok(())
+    }
+    let input = operand(pooling, cx, 0)?;
+    let (place, span) = (pooling.place(input.shape())?, index_span(cx, &input)?);
+    let mut output = Tensor::zeros(input.dtype(), place.output_shape(place.channels))?;
+    let mut argmax = Tensor::zeros(DType::Int64, output.shape())?;
+    if !output.is_empty() {
+        dispatch_ordered!(input.dtype(), T => {
+            find::<T>(&place, input.data()?, span, output.data_mut()?, argmax.data_mut()?)
+        })?;
+    }
+    cx.set_output(1, argmax.cast(cx.output_dtype(1))?)?;
+    finish(pooling, cx, output)
+}
+
+/// The position in the whole input that each element of the `argmax` input names.
+fn positions(pooling: &Pooling, cx: &Context) -> Result<Vec<usize>> {
+    let input = cx.input(0).with_rank(4, "input")?;
+    let place = pooling.place(input.shape())?;
+    let argmax = cx.input(2).with_shape(&place.output_shape(place.channels), "argmax")?.ints()?;
+    let (span, pooled) = (index_span(cx, input)?, place.outputs() * place.channels);
+    let position = |(at, &index): (usize, &i64)| {
+        ensure!((index as usize) < span, "argmax must be in [0, {span}), got {index}");
+        Ok(index as usize + if span == input.len() { 0 } else { at / pooled * span })
+    };
+    argmax.iter().enumerate().map(position).collect()
+}
+
+fn backward_with_argmax(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    let positions = positions(pooling, cx)?;
+    let gradient = comparable(cx.input(1).with_shape(cx.input(2).shape(), "grad")?)?;
+    finish(pooling, cx, scatter_sum(&gradient, &positions, cx.input(0).shape())?)
+}
+
+fn second_backward_with_argmax(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    let positions = positions(pooling, cx)?;
+    let gradient = comparable(cx.input(1).with_shape(cx.input(0).shape(), "grad")?)?;
+    let output = dispatch_ordered!(gradient.dtype(), T => {
+        let gradient = gradient.data::<T>()?;
+        Tensor::from_iter(cx.input(2).shape(), positions.iter().map(|&at| gradient[at]))
+    })?;
+    finish(pooling, cx, output)
+}

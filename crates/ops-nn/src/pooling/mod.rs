@@ -1,0 +1,116 @@
+//! Max and average pooling, with their gradients.
+
+mod average;
+mod fractional;
+mod max;
+
+use ferroflow_core::prelude::*;
+use ferroflow_cpu::PoolGeometry;
+
+use crate::window::{Placement, Window};
+
+pub(crate) fn register(ops: &mut Registry) {
+    average::register(ops);
+    fractional::register(ops);
+    max::register(ops);
+}
+
+fn spatial_axes(node: &NodeInfo) -> usize {
+    if node.op().contains("3D") { 3 } else { 2 }
+}
+
+fn has_window_inputs(node: &NodeInfo) -> bool {
+    node.op().ends_with("V2")
+}
+
+/// A window with its sizes, of which the channels' is last.
+#[derive(Clone)]
+struct Pooling {
+    window: Window,
+    sizes: Shape,
+}
+
+impl Pooling {
+    fn of(node: &NodeInfo) -> Result<Pooling> {
+        Pooling::new(node, &node.attr::<Vec<i64>>("ksize")?, &node.attr::<Vec<i64>>("strides")?)
+    }
+
+    fn new(node: &NodeInfo, sizes: &[i64], strides: &[i64]) -> Result<Pooling> {
+        let window = Window::with_strides(node, spatial_axes(node), strides)?;
+        let sizes = window.layout.steps(sizes, "ksize")?;
+        ensure!(sizes[0] == 1 && window.strides[0] == 1, Unimplemented, "Pooling over the batch is not supported");
+        Ok(Pooling { window, sizes })
+    }
+
+    /// The kernel of an op whose window is in its attributes or, in the V2 forms, its last two inputs.
+    fn kernel(node: &NodeInfo, run: fn(&Pooling, &mut Context) -> Result<()>) -> Result<impl Kernel + use<>> {
+        let fixed = if has_window_inputs(node) { None } else { Some(Pooling::of(node)?) };
+        kernel(move |cx| match &fixed {
+            Some(pooling) => run(pooling, cx),
+            None => {
+                let [sizes, strides] = [2, 1].map(|back| cx.input(cx.input_count() - back));
+                let pooling = Pooling::new(cx.node(), &sizes.ints()?, &strides.ints()?)?;
+                run(&pooling, cx)
+            }
+        })
+    }
+
+    /// The size and the stride of the window along the channels.
+    fn channel_window(&self) -> (usize, usize) {
+        let last = self.sizes.len() - 1;
+        (self.sizes[last], self.window.strides[last])
+    }
+
+    /// The window on an input with its channels last.
+    fn place(&self, input: &[usize]) -> Result<Placement> {
+        ensure!(self.channel_window().0 == 1, Unimplemented, "this op does not support pooling over the channels");
+        self.window.place(input, &self.sizes[1..], [[0; 2]; 3])
+    }
+}
+
+/// The sizes for the SIMD kernels, if they can pool this tensor.
+fn simd_geometry(place: &Placement, input: &Tensor) -> Option<PoolGeometry> {
+    (place.spatial == 2 && input.dtype() == DType::Float).then(|| PoolGeometry {
+        batch: place.batch,
+        input: place.pair(|axis| axis.input),
+        channels: place.channels,
+        window: place.pair(|axis| axis.size),
+        strides: place.pair(|axis| axis.stride),
+        pads: place.pads(),
+    })
+}
+
+/// The shape of the first input, pooled.
+fn pooled_shape(cx: &ShapeContext) -> Result<PartialShape> {
+    let node = cx.node();
+    if node.attr_or("data_format", String::new())? == "NCHW_VECT_C" {
+        return Ok(PartialShape::unknown());
+    }
+    let input = cx.input(0).with_rank(spatial_axes(node) + 2)?;
+    let (sizes, strides): (Vec<i64>, Vec<i64>) = if has_window_inputs(node) {
+        let [sizes, strides] = [2, 1].map(|back| cx.input_count() - back);
+        for list in [sizes, strides] {
+            cx.input(list).merge(&PartialShape::vector(4))?;
+        }
+        let Some(lists) = cx.constant_ints(sizes).zip(cx.constant_ints(strides)) else {
+            return Ok(PartialShape::unknown());
+        };
+        lists
+    } else {
+        (node.attr("ksize")?, node.attr("strides")?)
+    };
+    let window = Window::with_strides(node, spatial_axes(node), &strides)?;
+    let layout = window.layout;
+    ensure!(sizes.len() == layout.rank(), "ksize must have {} values, got {}", layout.rank(), sizes.len());
+    let sizes: Vec<_> = sizes.into_iter().map(Dim::new).collect();
+    let mut channels = input.dim(layout.channel_axis() as i64);
+    if layout.spatial == 2 && node.op().starts_with("Max") {
+        channels = window.static_output(2, channels, sizes[layout.channel_axis()])?;
+    }
+    window.static_shape(&input, &sizes[layout.spatial_axes()], channels)
+}
+
+/// Every output has the pooled shape.
+fn shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.set_outputs(vec![pooled_shape(cx)?; cx.output_count()])
+}

@@ -1,0 +1,125 @@
+//! `MatMul` and its batched forms.
+
+use ferroflow_core::prelude::*;
+use ferroflow_cpu::{BatchAxis, Epilogue};
+
+use super::product::{Product, working_dtype};
+
+pub(super) fn register(ops: &mut Registry) {
+    for name in ["MatMul", "SparseMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"] {
+        ops.add(name, shape, MatMul::new);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Batching {
+    None,
+    Equal,
+    Broadcast,
+}
+
+struct MatMul {
+    batching: Batching,
+    /// The batched forms also conjugate what they transpose.
+    transpose: [bool; 2],
+}
+
+impl MatMul {
+    fn new(node: &NodeInfo) -> Result<MatMul> {
+        let (batching, [a, b]) = match node.op() {
+            "MatMul" | "SparseMatMul" => (Batching::None, ["transpose_a", "transpose_b"]),
+            "BatchMatMul" => (Batching::Equal, ["adj_x", "adj_y"]),
+            _ => (Batching::Broadcast, ["adj_x", "adj_y"]),
+        };
+        Ok(MatMul { batching, transpose: [node.attr(a)?, node.attr(b)?] })
+    }
+
+    fn multiply(&self, a: &Tensor, b: &Tensor, pool: &Pool) -> Result<Tensor> {
+        if self.batching == Batching::None {
+            return matmul(a, b, self.transpose, pool);
+        }
+        let (a_batch, b_batch) = (a.with_rank_at_least(2, "In[0]")?, b.with_rank_at_least(2, "In[1]")?);
+        let [a_batch, b_batch] = [a_batch, b_batch].map(|tensor| Shape::new(&tensor.shape()[..tensor.rank() - 2]));
+        let fits = self.batching == Batching::Broadcast || a_batch == b_batch;
+        ensure!(fits, "In[0] and In[1] must have equal batch dimensions: {} vs. {}", a.shape(), b.shape());
+        let mut product = Product::dense(sizes(a, b, self.transpose)?, self.transpose);
+        let shape = Shape::broadcast(&a_batch, &b_batch)?.then(&[product.rows, product.columns]);
+        checked_product(&shape)?;
+        let (strides, rank) = (shape.strides(), shape.len());
+        let [a_strides, b_strides] = [a, b].map(|tensor| tensor.shape().broadcast_strides(rank));
+        for axis in (0..rank - 2).filter(|&axis| shape[axis] != 1) {
+            let [a_stride, b_stride, out_stride] = [&a_strides, &b_strides, &strides].map(|all| all[axis] as usize);
+            product.batch.push(BatchAxis { len: shape[axis], a_stride, b_stride, out_stride });
+        }
+        let (a, b) = (conjugated(a, self.transpose[0])?, conjugated(b, self.transpose[1])?);
+        product.run(&a, &b, shape, &Epilogue::default(), pool)
+    }
+}
+
+impl Kernel for MatMul {
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let ([a, b], dtype) = (cx.inputs(), cx.output_dtype(0));
+        if [a.dtype(), b.dtype(), dtype] == [DType::Float; 3] {
+            return cx.set_output(0, self.multiply(a, b, cx.pool())?);
+        }
+        let working = working_dtype(dtype);
+        cx.set_output(0, self.multiply(&a.cast(working)?, &b.cast(working)?, cx.pool())?.cast(dtype)?)
+    }
+}
+
+fn conjugated(tensor: &Tensor, conjugate: bool) -> Result<Tensor> {
+    if !conjugate || !DTypeSet::COMPLEX.contains(tensor.dtype()) {
+        return Ok(tensor.clone());
+    }
+    dispatch!(Complex, tensor.dtype(), T => Tensor::from_iter(tensor.shape(), tensor.data()?.iter().map(T::conj)))
+}
+
+/// The rows, depth and columns of the product of the last two axes.
+#[inline]
+fn sizes(a: &Tensor, b: &Tensor, transpose: [bool; 2]) -> Result<[usize; 3]> {
+    let [[rows, depth], [b_depth, columns]] = [(a, transpose[0]), (b, transpose[1])].map(|(tensor, transposed)| {
+        let (outer, inner) = (tensor.shape()[tensor.rank() - 2], tensor.last_dim());
+        if transposed { [inner, outer] } else { [outer, inner] }
+    });
+    ensure!(depth == b_depth, "Matrix size-incompatible: In[0]: {}, In[1]: {}", a.shape(), b.shape());
+    Ok([rows, depth, columns])
+}
+
+/// The product of two matrices of float, double, int32, int64 or a complex dtype.
+pub(crate) fn matmul(a: &Tensor, b: &Tensor, transpose: [bool; 2], pool: &Pool) -> Result<Tensor> {
+    let product = Product::dense(sizes(a.with_rank(2, "In[0]")?, b.with_rank(2, "In[1]")?, transpose)?, transpose);
+    product.run(a, b, [product.rows, product.columns].into(), &Epilogue::default(), pool)
+}
+
+/// A dense layer of floats: `[..., k]` times the matrix `weights` gives `[..., n]`.
+pub fn dense(
+    x: &Tensor,
+    weights: &Tensor,
+    transpose_weights: bool,
+    epilogue: &Epilogue,
+    pool: &Pool,
+) -> Result<Tensor> {
+    ensure!(x.dtype() == DType::Float, "a dense layer takes floats, got {x}");
+    let (last, [outer, inner]) = (x.with_rank_at_least(1, "In[0]")?.rank() - 1, weights.dims("In[1]")?);
+    let [depth, columns] = if transpose_weights { [inner, outer] } else { [outer, inner] };
+    ensure!(x.last_dim() == depth, "Matrix size-incompatible: In[0]: {}, In[1]: {}", x.shape(), weights.shape());
+    let product = Product::dense([x.shape()[..last].iter().product(), depth, columns], [false, transpose_weights]);
+    product.run(x, weights, x.shape().with_dim(last, columns), epilogue, pool)
+}
+
+fn shape(cx: &mut ShapeContext) -> Result<()> {
+    let MatMul { batching, transpose } = MatMul::new(cx.node())?;
+    if batching == Batching::None {
+        cx.require_rank(0..2, 2)?;
+    }
+    let (a, b) = (cx.input(0).with_rank_at_least(2)?, cx.input(1).with_rank_at_least(2)?);
+    let [a_rows, b_rows] = transpose.map(|transposed| if transposed { -1 } else { -2 });
+    a.dim(-3 - a_rows).merge(b.dim(b_rows))?;
+    let (a_batch, b_batch) = (a.slice(0, -2), b.slice(0, -2));
+    let batch = match batching {
+        Batching::None => PartialShape::scalar(),
+        Batching::Equal => a_batch.merge(&b_batch)?,
+        Batching::Broadcast => a_batch.broadcast(&b_batch)?,
+    };
+    cx.set_output(0, batch.concat(&PartialShape::matrix(a.dim(a_rows), b.dim(-3 - b_rows))))
+}

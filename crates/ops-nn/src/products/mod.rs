@@ -1,0 +1,17 @@
+//! Matrix products.
+
+mod einsum;
+mod equation;
+mod matmul;
+mod product;
+
+use ferroflow_core::prelude::*;
+
+pub use self::einsum::Einsum;
+pub use self::matmul::dense;
+pub(crate) use self::matmul::matmul;
+
+pub(crate) fn register(ops: &mut Registry) {
+    ops.add("Einsum", equation::shape, Einsum::new).types("T", DTypeSet::NUMBER);
+    matmul::register(ops);
+}

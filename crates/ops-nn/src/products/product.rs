@@ -1,0 +1,145 @@
+//! Batched products of strided matrices, in any numeric dtype.
+
+use ferroflow_core::prelude::*;
+use ferroflow_cpu::{BatchAxis, Epilogue, Matrix, MatrixMut, PackedMatrix, Rhs, batched_gemm, gemm};
+use ndarray::{ArrayView2, ArrayViewMut2, LinalgScalar, ShapeBuilder, linalg::general_mat_mul};
+use smallvec::SmallVec;
+
+use crate::simd::{check_epilogue, out_of_memory};
+
+/// The dtype that products of a dtype are computed in. Narrow integers wrap alike when they are cast back.
+pub(super) fn working_dtype(dtype: DType) -> DType {
+    match dtype {
+        DType::Half | DType::BFloat16 => DType::Float,
+        DType::UInt64 => DType::Int64,
+        _ if dtype != DType::Int64 && DTypeSet::INT.contains(dtype) => DType::Int32,
+        _ => dtype,
+    }
+}
+
+/// Where the matrices of a batched product lie in their tensors. Only a float output may lie out of order.
+pub(super) struct Product {
+    pub batch: SmallVec<[BatchAxis; 4]>,
+    pub rows: usize,
+    pub depth: usize,
+    pub columns: usize,
+    /// The distances between rows and between columns.
+    pub a_strides: [usize; 2],
+    pub b_strides: [usize; 2],
+    /// The distance between rows of the output.
+    pub out_stride: usize,
+}
+
+impl Product {
+    /// One product of dense matrices, each of which may be stored transposed.
+    #[inline]
+    pub fn dense([rows, depth, columns]: [usize; 3], [transpose_a, transpose_b]: [bool; 2]) -> Product {
+        let a_strides = if transpose_a { [1, rows] } else { [depth, 1] };
+        let b_strides = if transpose_b { [1, depth] } else { [columns, 1] };
+        Product { batch: SmallVec::new(), rows, depth, columns, a_strides, b_strides, out_stride: columns }
+    }
+
+    /// Multiplies tensors of a [`working_dtype`]. Only floats take an epilogue.
+    pub fn run(&self, a: &Tensor, b: &Tensor, shape: Shape, epilogue: &Epilogue, pool: &Pool) -> Result<Tensor> {
+        if a.dtype() != DType::Float {
+            let mut output = Tensor::zeros(a.dtype(), shape)?;
+            if !output.is_empty() && self.depth > 0 {
+                dispatch!([f64, i32, i64, C64, C128], a.dtype(), T => {
+                    self.run_portable::<T>(a.data()?, b.data()?, output.data_mut()?, pool)
+                })?;
+            }
+            return Ok(output);
+        }
+        let mut output = Tensor::for_overwrite(DType::Float, shape)?;
+        check_epilogue(epilogue, self.columns, &output)?;
+        if output.is_empty() {
+            return Ok(output);
+        }
+        let ([a_row, a_column], [b_row, b_column]) = (self.a_strides, self.b_strides);
+        let left = Matrix::strided(a.data()?, self.rows, self.depth, a_row, a_column);
+        let right = Matrix::strided(b.data()?, self.depth, self.columns, b_row, b_column);
+        let mut packed = None;
+        if self.depth > 0 && self.batch.iter().all(|axis| axis.b_stride == 0) {
+            let pack = || PackedMatrix::new(pool, right).map_err(out_of_memory);
+            packed = b.derived(&[self.depth, self.columns, b_row, b_column], pack)?;
+        }
+        let right = packed.map_or(Rhs::Plain(right), Rhs::Packed);
+        let out = MatrixMut::strided(output.data_mut()?, self.rows, self.columns, self.out_stride);
+        match &*self.batch {
+            [] => gemm(pool, left, right, epilogue, out),
+            batch => batched_gemm(pool, batch, left, right, epilogue, out),
+        }
+        .map_err(out_of_memory)?;
+        Ok(output)
+    }
+
+    /// Where the rows of `a` from `row` on start, and the matrix of `b` that they meet. Rows count through the batch.
+    fn locate(&self, row: usize) -> [usize; 2] {
+        let (mut index, mut starts) = (row / self.rows, [row % self.rows * self.a_strides[0], 0]);
+        for axis in self.batch.iter().rev() {
+            let at = index % axis.len;
+            (index, starts) = (index / axis.len, [starts[0] + at * axis.a_stride, starts[1] + at * axis.b_stride]);
+        }
+        starts
+    }
+
+    /// `output` holds zeros.
+    fn run_portable<T: Number + LinalgScalar>(&self, a: &[T], b: &[T], output: &mut [T], pool: &Pool) -> Result<()> {
+        /// Below this many multiplications or rows, packing costs more than it saves.
+        const WORTH_PACKING: (usize, usize) = (2048, 3);
+        /// Each chunk packs `b` again, so chunks are kept tall.
+        const ROWS_PER_UNIT: usize = 32;
+        let (depth, columns) = (self.depth, self.columns);
+        let cost = (depth * columns).saturating_mul(ROWS_PER_UNIT) / 4;
+        pool.try_for_chunks(output, ROWS_PER_UNIT * columns, cost, |first, mut rest| {
+            let mut row = first * ROWS_PER_UNIT;
+            while !rest.is_empty() {
+                let rows = (self.rows - row % self.rows).min(rest.len() / columns);
+                let ([a_start, b_start], (output, tail)) = (self.locate(row), rest.split_at_mut(rows * columns));
+                let (a, b) = (&a[a_start..], &b[b_start..]);
+                let small = output.len().saturating_mul(depth) < WORTH_PACKING.0 || rows.min(columns) < WORTH_PACKING.1;
+                if small || DTypeSet::INT.contains(T::DTYPE) {
+                    self.add_by_loops(a, b, output);
+                } else {
+                    let misfit = |error| status!(Internal, "{error}");
+                    let a = ArrayView2::from_shape((rows, depth).strides(self.a_strides.into()), a).map_err(misfit)?;
+                    let b =
+                        ArrayView2::from_shape((depth, columns).strides(self.b_strides.into()), b).map_err(misfit)?;
+                    let mut output = ArrayViewMut2::from_shape((rows, columns), output).map_err(misfit)?;
+                    general_mat_mul(T::ONE, &a, &b, T::ZERO, &mut output);
+                }
+                (row, rest) = (row + rows, tail);
+            }
+            Ok(())
+        })
+    }
+
+    fn add_by_loops<T: Number>(&self, a: &[T], b: &[T], output: &mut [T]) {
+        let ([a_row, a_column], [b_row, b_column]) = (self.a_strides, self.b_strides);
+        for (row, sums) in output.chunks_exact_mut(self.columns).enumerate() {
+            let a = &a[row * a_row..];
+            if b_column == 1 && sums.len() > 1 {
+                for k in 0..self.depth {
+                    let x = a[k * a_column];
+                    sums.iter_mut().zip(&b[k * b_row..]).for_each(|(sum, &y)| *sum = sum.plus(x.times(y)));
+                }
+                continue;
+            }
+            for (column, sum) in sums.iter_mut().enumerate() {
+                let b = &b[column * b_column..];
+                *sum = match [a_column, b_row] {
+                    [1, 1] => dot(&a[..self.depth], &b[..self.depth]),
+                    _ => (0..self.depth).fold(T::ZERO, |sum, k| sum.plus(a[k * a_column].times(b[k * b_row]))),
+                };
+            }
+        }
+    }
+}
+
+/// Keeps several sums, so that additions need not wait for each other.
+fn dot<T: Number>(a: &[T], b: &[T]) -> T {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let add = |sums: [T; 8], (a, b): (&[T; 8], &[T; 8])| std::array::from_fn(|i| sums[i].plus(a[i].times(b[i])));
+    let rest = a_rest.iter().zip(b_rest).fold(T::ZERO, |sum, (&x, &y)| sum.plus(x.times(y)));
+    a.iter().zip(b).fold([T::ZERO; 8], add).into_iter().fold(rest, T::plus)
+}
