@@ -1,5 +1,17 @@
 //! Ops for audio and Fourier transforms.
 
+mod cache;
+mod fft;
+mod mfcc;
+mod spectrogram;
+mod transform;
+mod wav;
+
 use ferroflow_core::prelude::Registry;
 
-pub fn register(_ops: &mut Registry) {}
+pub fn register(ops: &mut Registry) {
+    fft::register(ops);
+    mfcc::register(ops);
+    spectrogram::register(ops);
+    wav::register(ops);
+}

@@ -1,0 +1,146 @@
+//! Fourier transforms of the last axes of a tensor.
+
+use ferroflow_core::prelude::*;
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::{Fft, FftDirection, FftNum, FftPlanner, num_complex::Complex};
+
+use crate::cache::Cache;
+
+/// The columns that are gathered at once for a transform along an outer axis, so that whole cache lines are used.
+const COLUMNS: usize = 8;
+
+/// The transforms that one kernel offers, in one precision and one direction. Inputs must not be empty.
+pub(crate) trait Transforms: Send + Sync {
+    /// Transforms the given axes of a complex tensor.
+    fn complex(&self, tensor: Tensor, axes: std::ops::Range<usize>, pool: &Pool) -> Result<Tensor>;
+    /// The non-negative frequencies of each row.
+    fn real_to_complex(&self, input: &Tensor, pool: &Pool) -> Result<Tensor>;
+    /// The rows of length `len` that have these non-negative frequencies.
+    fn complex_to_real(&self, input: &Tensor, len: usize, pool: &Pool) -> Result<Tensor>;
+}
+
+pub(crate) fn transforms(complex: DType, direction: FftDirection) -> Box<dyn Transforms> {
+    match complex {
+        DType::Complex64 => Box::new(Plans::<f32>::new(direction)),
+        _ => Box::new(Plans::<f64>::new(direction)),
+    }
+}
+
+struct Plans<T> {
+    direction: FftDirection,
+    complex: Cache<usize, dyn Fft<T>>,
+    from_real: Cache<usize, dyn RealToComplex<T>>,
+    to_real: Cache<usize, dyn ComplexToReal<T>>,
+}
+
+impl<T> Plans<T> {
+    fn new(direction: FftDirection) -> Self {
+        Plans { direction, complex: Cache::default(), from_real: Cache::default(), to_real: Cache::default() }
+    }
+}
+
+/// Cycles for a transform, roughly.
+fn cost(len: usize) -> usize {
+    len * (len.ilog2() as usize + 1)
+}
+
+/// A planner allocates several times its length without a way to fail, so that much is tried first.
+fn room_to_plan(len: usize) -> Result<()> {
+    try_reserve::<C128>(len.saturating_mul(8)).map(drop)
+}
+
+fn refused(error: realfft::FftError) -> Status {
+    status!(Internal, "the Fourier transform failed: {error}")
+}
+
+impl<T: FftNum + Number> Transforms for Plans<T>
+where
+    Complex<T>: Number,
+{
+    fn complex(&self, mut tensor: Tensor, axes: std::ops::Range<usize>, pool: &Pool) -> Result<Tensor> {
+        for axis in axes.rev() {
+            let (_, len, inner) = tensor.shape().split_at_axis(axis);
+            let make = || room_to_plan(len).map(|()| FftPlanner::new().plan_fft(len, self.direction));
+            let plan = self.complex.get(len, make)?;
+            let scale = (self.direction == FftDirection::Inverse).then(|| <T as Number>::from_f64(1.0 / len as f64));
+            pool.try_for_chunks(tensor.data_mut::<Complex<T>>()?, len * inner, cost(len) * inner, |_, chunk| {
+                let mut scratch = try_vec(Number::ZERO, plan.get_inplace_scratch_len())?;
+                if inner == 1 {
+                    plan.process_with_scratch(chunk, &mut scratch);
+                } else {
+                    transform_columns(&*plan, chunk, inner, &mut scratch)?;
+                }
+                if let Some(scale) = scale {
+                    chunk.iter_mut().for_each(|z| *z = z.scale(scale));
+                }
+                Ok::<_, Status>(())
+            })?;
+        }
+        Ok(tensor)
+    }
+
+    fn real_to_complex(&self, input: &Tensor, pool: &Pool) -> Result<Tensor> {
+        let (len, data) = (input.last_dim(), input.data::<T>()?);
+        let bins = len / 2 + 1;
+        let plan =
+            self.from_real.get(len, || room_to_plan(len).map(|()| RealFftPlanner::new().plan_fft_forward(len)))?;
+        let mut output = Tensor::for_overwrite(Complex::<T>::DTYPE, input.shape().with_dim(input.rank() - 1, bins))?;
+        pool.try_for_chunks(output.data_mut()?, bins, cost(len), |first, chunk| {
+            let (mut row, mut scratch) = (try_vec(T::ZERO, len)?, try_vec(Number::ZERO, plan.get_scratch_len())?);
+            chunk.chunks_exact_mut(bins).zip(data[first * len..].chunks_exact(len)).try_for_each(
+                |(spectrum, signal)| {
+                    row.copy_from_slice(signal);
+                    plan.process_with_scratch(&mut row, spectrum, &mut scratch).map_err(refused)
+                },
+            )
+        })?;
+        Ok(output)
+    }
+
+    fn complex_to_real(&self, input: &Tensor, len: usize, pool: &Pool) -> Result<Tensor> {
+        let (bins, data) = (input.last_dim(), input.data::<Complex<T>>()?);
+        let plan = self.to_real.get(len, || room_to_plan(len).map(|()| RealFftPlanner::new().plan_fft_inverse(len)))?;
+        let scale = <T as Number>::from_f64(1.0 / len as f64);
+        let mut output = Tensor::for_overwrite(T::DTYPE, input.shape().with_dim(input.rank() - 1, len))?;
+        pool.try_for_chunks(output.data_mut()?, len, cost(len), |first, chunk| {
+            let mut row: Vec<Complex<T>> = try_vec(Number::ZERO, bins)?;
+            let mut scratch = try_vec(Number::ZERO, plan.get_scratch_len())?;
+            chunk.chunks_exact_mut(len).zip(data[first * bins..].chunks_exact(bins)).try_for_each(
+                |(signal, spectrum)| {
+                    row.iter_mut().zip(spectrum).for_each(|(to, from)| *to = from.scale(scale));
+                    // A real signal has no imaginary part at frequency zero, nor at half the sample rate.
+                    row[0].im = T::ZERO;
+                    if len.is_multiple_of(2) {
+                        row[bins - 1].im = T::ZERO;
+                    }
+                    plan.process_with_scratch(&mut row, signal, &mut scratch).map_err(refused)
+                },
+            )
+        })?;
+        Ok(output)
+    }
+}
+
+/// Transforms each column of matrices that are `width` wide.
+fn transform_columns<T: FftNum>(
+    plan: &dyn Fft<T>,
+    matrices: &mut [Complex<T>],
+    width: usize,
+    scratch: &mut [Complex<T>],
+) -> Result<()> {
+    let len = plan.len();
+    let mut columns = try_vec(matrices[0], len * COLUMNS.min(width))?;
+    for matrix in matrices.chunks_exact_mut(len * width) {
+        for first in (0..width).step_by(COLUMNS) {
+            let count = COLUMNS.min(width - first);
+            for (i, row) in matrix.chunks_exact(width).enumerate() {
+                row[first..first + count].iter().enumerate().for_each(|(j, &z)| columns[j * len + i] = z);
+            }
+            plan.process_with_scratch(&mut columns[..count * len], scratch);
+            for (i, row) in matrix.chunks_exact_mut(width).enumerate() {
+                row[first..first + count].iter_mut().enumerate().for_each(|(j, z)| *z = columns[j * len + i]);
+            }
+        }
+    }
+    Ok(())
+}
