@@ -7,9 +7,8 @@ use crate::gemm::matrix::Strided;
 use crate::gemm::pack::{Panels, pack, packed_len};
 use crate::gemm::product::{Product, Weights};
 use crate::gemm::tile::TILE_ROWS;
-use crate::memory::{Scratch, is_disjoint, span, volume};
+use crate::memory::{Scratch, is_disjoint, span, try_collect, volume};
 use crate::normalize::softmax_rows;
-use crate::simd::{Register, Vector, dispatch};
 use crate::tasks::{part, pieces, run_ranges};
 
 /// The scores that are computed before they are used.
@@ -77,7 +76,7 @@ pub fn attention(
         if count.is_multiple_of(pool.threads()) { 1 } else { pool.threads().min(queries.div_ceil(4 * TILE_ROWS)) };
     let block_rows = (BLOCK_SCORES / TILE_ROWS / keys.max(1)).clamp(4, 16) * TILE_ROWS;
     let cost = volume([queries / splits, keys, depth.saturating_add(value_depth + 16)]) / 16;
-    let out = out.as_mut_ptr();
+    let (out, scales) = (out.as_mut_ptr(), try_collect(keys, std::iter::repeat(scale))?);
     // SAFETY: the views were checked above, the scratch fits what is written to it, and each task has rows of its own.
     unsafe {
         run_ranges(pool, count * splits, cost, &|tasks| {
@@ -96,10 +95,19 @@ pub fn attention(
                 let value = weights(value.matrix(sequence, head), keys, value_depth, &packed[1]);
                 for rows in pieces(part(queries, TILE_ROWS, splits, task % splits), block_rows) {
                     let query = query.matrix(sequence, head).at(rows.start, 0);
-                    Product::of_matrices(query, key, scores.ptr(), keys, [rows.len(), depth, keys])
-                        .run(Pool::serial())?;
-                    let mask = mask.map(|mask| mask.matrix(sequence, head).at(rows.start, 0));
-                    scale_and_mask(scores.ptr(), rows.len(), keys, scale, mask);
+                    let mut product = Product::of_matrices(query, key, scores.ptr(), keys, [rows.len(), depth, keys]);
+                    product.finish.scale = scales.as_ptr();
+                    // A mask that is the same for every query is a bias.
+                    let mut mask = mask.map(|mask| mask.matrix(sequence, head).at(rows.start, 0));
+                    if let Some(row) = mask.take_if(|mask| (mask.row_stride, mask.col_stride) == (0, 1)) {
+                        product.finish.bias = row.start;
+                    } else if let Some(rows) = mask.take_if(|mask| (mask.row_stride, mask.col_stride) == (keys, 1)) {
+                        product.finish.residual = rows.start;
+                    }
+                    product.run(Pool::serial())?;
+                    if let Some(mask) = mask {
+                        add_mask(scores.ptr(), rows.len(), keys, mask);
+                    }
                     softmax_rows(scores.ptr(), scores.ptr(), rows.len(), keys, keys);
                     let to = out.add(sequence * out_strides[0] + head * out_strides[1] + rows.start * out_strides[2]);
                     let scores = Strided::row_major(scores.ptr(), keys);
@@ -112,26 +120,9 @@ pub fn attention(
     }
 }
 
-unsafe fn scale_and_mask(scores: *mut f32, rows: usize, cols: usize, scale: f32, mask: Option<Strided>) {
-    if scale == 1.0 && mask.is_none() {
-        return;
+unsafe fn add_mask(scores: *mut f32, rows: usize, cols: usize, mask: Strided) {
+    for row in 0..rows {
+        // SAFETY: the caller holds the scores and the mask.
+        (0..cols).for_each(|col| unsafe { *scores.add(row * cols + col) += *mask.at(row, col).start });
     }
-    // SAFETY: the caller holds the scores and the mask, and no load or store passes `cols`.
-    dispatch!(V => unsafe {
-        for row in 0..rows {
-            let (scores, mask) = (scores.add(row * cols), mask.map(|mask| mask.at(row, 0)));
-            let mut col = 0;
-            while col < cols {
-                let mut value = V::load_up_to(scores.add(col), cols - col) * V::splat(scale);
-                if let Some(Strided { start, col_stride: 1, .. }) = mask {
-                    value = value + V::load_up_to(start.add(col), cols - col);
-                }
-                value.store_up_to(scores.add(col), cols - col);
-                col += V::LANES;
-            }
-            if let Some(mask) = mask.filter(|mask| mask.col_stride != 1) {
-                (0..cols).for_each(|col| *scores.add(col) += *mask.at(0, col).start);
-            }
-        }
-    })
 }

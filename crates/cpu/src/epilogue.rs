@@ -67,7 +67,7 @@ pub struct Epilogue<'a> {
 }
 
 impl Epilogue<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn checked(&self, channels: usize, output_span: usize) -> Finish {
         let pointer = |slice: Option<&[f32]>| slice.map_or(null(), <[f32]>::as_ptr);
         assert!(self.scale.is_none_or(|scale| scale.len() == channels), "the scale does not fit the channels");

@@ -110,10 +110,16 @@ pub fn max_pool_backward(pool: &Pool, geometry: &PoolGeometry, input: &[f32], gr
     assert_eq!(input.len(), out.len());
     let (channels, line) = (geometry.channels, geometry.input[1].saturating_mul(geometry.channels));
     let size = line.saturating_mul(geometry.input[0]);
+    let in_squares = (geometry.window, geometry.strides, geometry.pads) == ([2; 2], [2; 2], [0; 4]);
     pool.for_chunks(out, size, volume([height, width, 2, geometry.window_cost()]), |first, out| {
         // SAFETY: `covered` stays inside the image, and no load or store passes a pixel's channels.
         dispatch!(V => unsafe {
             for (image, out) in (first..).zip(out.chunks_exact_mut(size)) {
+                if in_squares && channels >= V::LANES {
+                    let gradient = gradient.as_ptr().add(image * height * width * channels);
+                    route_squares::<V>(input.as_ptr().add(image * size), gradient, line, channels, out);
+                    continue;
+                }
                 out.fill(0.0);
                 let (from, to) = (input.as_ptr().add(image * size), out.as_mut_ptr());
                 for y in 0..height {
@@ -134,6 +140,46 @@ pub fn max_pool_backward(pool: &Pool, geometry: &PoolGeometry, input: &[f32], gr
             }
         })
     });
+}
+
+/// The gradient of one image under 2x2 windows that lie side by side, where each value is written just once.
+#[inline(always)]
+unsafe fn route_squares<V: Register>(
+    input: *const f32,
+    mut gradient: *const f32,
+    line: usize,
+    channels: usize,
+    out: &mut [f32],
+) {
+    let (mut pairs, covered) = (out.chunks_exact_mut(2 * line), line - line % (2 * channels));
+    for (y, lines) in pairs.by_ref().enumerate() {
+        // SAFETY: the input has the same lines as the output, and the gradient a pixel for each square. A pixel's last
+        // register overlaps the one before it.
+        unsafe {
+            let (from, to) = (input.add(2 * y * line), lines.as_mut_ptr());
+            for square in (0..covered).step_by(2 * channels) {
+                for channel in (0..channels).step_by(V::LANES).map(|next| next.min(channels - V::LANES)) {
+                    let places = [0, channels, line, line + channels].map(|corner| square + channel + corner);
+                    let (mut best, mut rest) = (V::splat(f32::NEG_INFINITY), V::load(gradient.add(channel)));
+                    let mut better = [best.less(best); 4];
+                    for (better, place) in better.iter_mut().zip(places) {
+                        let value = V::load(from.add(place));
+                        *better = best.less(value);
+                        best = V::select(*better, value, best);
+                    }
+                    for corner in (1..4).rev() {
+                        let share = V::select(better[corner], rest, V::zero());
+                        share.store(to.add(places[corner]));
+                        rest = rest.xor(share);
+                    }
+                    rest.store(to.add(places[0]));
+                }
+                gradient = gradient.add(channels);
+            }
+        }
+        lines.chunks_exact_mut(line).for_each(|line| line[covered..].fill(0.0));
+    }
+    pairs.into_remainder().fill(0.0);
 }
 
 struct Window {

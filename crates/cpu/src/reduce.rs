@@ -130,7 +130,7 @@ pub fn reduce_columns(pool: &Pool, reduction: Reduction, input: &[f32], out: &mu
 /// Writes the combination of `rows > 0` rows to `to`.
 ///
 /// # Safety
-/// `from` holds the rows, and `to` has room for one more.
+/// `from` holds the rows, and `to` is the first of them or has room for one more.
 pub(crate) unsafe fn combine_rows(
     reduction: Reduction,
     from: *const f32,

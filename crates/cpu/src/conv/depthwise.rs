@@ -7,7 +7,7 @@ use super::windows::{Target, Windows};
 use crate::OutOfMemory;
 use crate::memory::{Scratch, try_collect, volume};
 use crate::reduce::{Reduction, combine_rows};
-use crate::simd::{Register, Vector, dispatch, vectorized, with_isa};
+use crate::simd::{Register, Vector, dispatch, opaque, vectorized, with_isa};
 use crate::tasks::{part, run_ranges, run_tasks};
 
 /// Neighbouring outputs that share the loads of their inputs. With seven weights they just fit sixteen registers.
@@ -138,7 +138,7 @@ unsafe fn kernel<V: Register, const TAPS: usize, const STRIDE: usize, const NARR
             let mut next = 0;
             while next < channels {
                 let channel = next.min(channels - count);
-                let at = group * group_stride + channel;
+                let at = opaque(group * group_stride + channel);
                 let mut sums = [V::zero(); PIXELS];
                 let mut entry = table.as_ptr();
                 while entry != table.as_ptr_range().end {

@@ -3,15 +3,18 @@
 //! A pass that reads a filter takes the plain one, and a [`PreparedFilter`] of it where the same weights serve many
 //! calls. Without one it picks the method that is fastest when preparing counts too.
 
+mod chain;
 mod depthwise;
 mod direct;
 mod filter;
 mod geometry;
 mod phases;
+mod tiling;
 mod transforms;
 mod windows;
 mod winograd;
 
+pub use chain::{ConvLayer, conv2d_chain};
 use ferroflow_pool::Pool;
 use filter::Filter;
 pub use filter::{FilterKey, PreparedFilter};
@@ -159,6 +162,11 @@ pub fn conv2d_backward_filter(
     unsafe {
         if groups == in_channels && groups > 1 {
             depthwise::filter_gradient(pool, &windows, gradient, out_channels, out)
+        } else if groups == 1
+            && winograd::suits_filter_gradient(pool, &windows, out_channels)
+            && winograd::filter_gradient(pool, &windows, gradient, out_channels, out)?
+        {
+            Ok(())
         } else {
             direct::filter_gradient(pool, &windows, groups, gradient, out_channels, out)
         }

@@ -7,10 +7,10 @@
 use std::f32::consts::{FRAC_1_SQRT_2 as A, SQRT_2 as B};
 
 use super::windows::Target;
-use crate::simd::{Register, Vector, vectorized};
+use crate::simd::{Register, Vector, dispatch, opaque, vectorized, with_isa};
 
 /// The side of the largest tile. Smaller ones use the start of each array.
-const MAX_SIDE: usize = 6;
+pub(super) const MAX_SIDE: usize = 6;
 type Line<V> = [V; MAX_SIDE];
 
 #[inline(always)]
@@ -59,112 +59,232 @@ fn output_line<V: Vector, const SIDE: usize>(m: Line<V>) -> Line<V> {
     ]
 }
 
-/// Applies `$line`, which turns `$from` values into `$to`, down the columns of a square and then along its rows.
+/// The transpose of [`output_line`], for tiles of 6.
+#[inline(always)]
+fn gradient_line<V: Vector>(y: Line<V>) -> Line<V> {
+    let (even_a, odd_a) = (y[2].scale_add(0.5, y[0]), y[3].scale_add(0.5, y[1]));
+    let (even_b, odd_b) = (y[2].scale_add(2.0, y[0]), y[3].scale_add(2.0, y[1]));
+    [
+        y[0],
+        odd_a.scale_add(A, even_a),
+        odd_a.scale_add(-A, even_a),
+        odd_b.scale_add(B, even_b),
+        odd_b.scale_add(-B, even_b),
+        y[3],
+    ]
+}
+
+/// The transpose of [`filter_line`], for tiles of 6.
+#[inline(always)]
+fn filter_gradient_line<V: Vector>(u: Line<V>) -> Line<V> {
+    let (even_a, even_b) = (u[1] + u[2], u[3] + u[4]);
+    let middle = (u[1] - u[2]).scale_add(-A / 1.5, (u[3] - u[4]) * V::splat(B / 6.0));
+    [
+        even_a.scale_add(-2.0 / 3.0, even_b.scale_add(1.0 / 6.0, u[0])),
+        middle,
+        (even_b - even_a).scale_add(1.0 / 3.0, u[5]),
+        u[3],
+        u[4],
+        u[5],
+    ]
+}
+
+/// Applies `$line`, which turns `$from` values into `$to`, along the rows of a square and then down its columns.
+///
+/// `$load` is evaluated row by row, and `$store` column by column. Transformed tiles are therefore kept transposed,
+/// and the transforms back to pixels undo that.
 macro_rules! transform {
-    ($line:ident, $from:expr => $to:expr, |$y:ident, $x:ident| $load:expr, |$value:ident| $store:expr) => {{
+    ($line:expr, $from:expr => $to:expr, |$outer:ident, $inner:ident| $load:expr, |$value:ident| $store:expr) => {{
         let mut half = [[std::mem::MaybeUninit::<V>::uninit(); MAX_SIDE]; MAX_SIDE];
-        for $x in 0..$from {
-            let mut column = [V::zero(); MAX_SIDE];
-            for $y in 0..$from {
-                column[$y] = $load;
+        for $outer in 0..$from {
+            let mut line = [V::zero(); MAX_SIDE];
+            for $inner in 0..$from {
+                line[$inner] = $load;
             }
-            let column = $line::<V, SIDE>(column);
-            for y in 0..$to {
-                half[y][$x].write(column[y]);
+            let line = $line(line);
+            for index in 0..$to {
+                half[index][$outer].write(line[index]);
             }
         }
-        for $y in 0..$to {
-            let mut row = [V::zero(); MAX_SIDE];
-            for x in 0..$from {
-                row[x] = half[$y][x].assume_init();
+        for $outer in 0..$to {
+            let mut line = [V::zero(); MAX_SIDE];
+            for index in 0..$from {
+                line[index] = half[$outer][index].assume_init();
             }
-            let row = $line::<V, SIDE>(row);
-            for $x in 0..$to {
-                let $value = row[$x];
+            let line = $line(line);
+            for $inner in 0..$to {
+                let $value = line[$inner];
                 $store;
             }
         }
     }};
 }
 
-/// The transforms of one tile size and instruction set. A transformed tile is `side * side` rows, `plane` apart.
-///
-/// Tiles have at least a register of channels, and their last register overlaps the one before it.
+/// Transformed tiles: a plane for each point, and in it a row of channels for each tile.
 #[derive(Clone, Copy)]
-pub(super) struct Transforms {
-    /// `(from, line stride, channels, to, plane)`
-    pub input: unsafe fn(*const f32, usize, usize, *mut f32, usize),
-    /// `(from, tap stride, count, to, plane)`: up to a register of channels, filled up with zeros.
-    pub filter: unsafe fn(*const f32, usize, usize, *mut f32, usize),
-    /// `(from, plane, target, [lines, pixels])`: returns false if a sum was not finite.
-    pub output: unsafe fn(*const f32, usize, &Target, [usize; 2]) -> bool,
+pub(super) struct Planes {
+    pub start: *mut f32,
+    pub row_stride: usize,
+    pub plane_stride: usize,
 }
 
-impl Transforms {
-    pub fn new(side: usize) -> Transforms {
-        crate::simd::with_isa!(V => match side {
-            4 => Transforms { input: input::<V, 4>, filter: filter::<V, 4>, output: output::<V, 4> },
-            _ => Transforms { input: input::<V, 6>, filter: filter::<V, 6>, output: output::<V, 6> },
+impl Planes {
+    #[inline]
+    pub fn at(self, point: usize, row: usize) -> Planes {
+        Planes { start: self.start.wrapping_add(point * self.plane_stride + row * self.row_stride), ..self }
+    }
+
+    #[inline(always)]
+    fn points(&self, row: usize, channel: usize) -> Walk {
+        Walk { at: self.start.wrapping_add(row * self.row_stride + channel), step: self.plane_stride }
+    }
+}
+
+/// Evenly spaced addresses. Stepping one pointer is cheaper than the table of offsets that the optimiser would keep.
+struct Walk {
+    at: *mut f32,
+    step: usize,
+}
+
+impl Walk {
+    #[inline(always)]
+    fn advance(&mut self) -> *mut f32 {
+        let here = self.at.map_addr(opaque);
+        self.at = here.wrapping_add(self.step);
+        here
+    }
+}
+
+/// Neighbouring tiles of a line.
+pub(super) struct Pixels {
+    /// The first tile's, row by row.
+    pub table: [*const f32; MAX_SIDE * MAX_SIDE],
+    pub tiles: usize,
+    /// At least a register. The last one overlaps the one before it.
+    pub channels: usize,
+}
+
+/// Transforms tiles of `from` pixels a side: inputs if that is `side`, and otherwise gradients of outputs.
+///
+/// # Safety
+/// The table is valid for each of the tiles, and the planes have a row for each.
+pub(super) unsafe fn to_points(from: usize, side: usize, pixels: &Pixels, to: &Planes) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_isa!(V => match (from, side) {
+            (4, 4) => spread::<V, 4, 4>(pixels, to),
+            (4, _) => spread::<V, 4, 6>(pixels, to),
+            _ => spread::<V, 6, 6>(pixels, to),
         })
     }
 }
 
-unsafe fn input<V: Register, const SIDE: usize>(
-    from: *const f32,
-    line: usize,
-    channels: usize,
-    to: *mut f32,
-    plane: usize,
-) {
-    // SAFETY: the caller holds the tile and has room for its transform.
+unsafe fn spread<V: Register, const FROM: usize, const SIDE: usize>(pixels: &Pixels, to: &Planes) {
+    #[inline(always)]
+    fn line<V: Vector, const FROM: usize, const SIDE: usize>(values: Line<V>) -> Line<V> {
+        if FROM == SIDE { input_line::<V, SIDE>(values) } else { gradient_line(values) }
+    }
+    // SAFETY: as for `to_points`.
     vectorized!(V, unsafe {
-        let mut next = 0;
-        while next < channels {
-            let channel = next.min(channels - V::LANES);
-            let (from, to) = (from.add(channel), to.add(channel));
-            transform!(input_line, SIDE => SIDE, |y, x| V::load(from.add(y * line + x * channels)), |value| value.store(to.add((y * SIDE + x) * plane)));
-            next += V::LANES;
+        let (channels, to) = (pixels.channels, *to);
+        for tile in 0..pixels.tiles {
+            let mut next = 0;
+            while next < channels {
+                let channel = next.min(channels - V::LANES);
+                let (at, mut points) = (opaque(tile * (SIDE - 2) * channels + channel), to.points(tile, channel));
+                transform!(line::<V, FROM, SIDE>, FROM => SIDE, |y, x| V::load(pixels.table[y * MAX_SIDE + x].add(at)), |value| value.store(points.advance()));
+                next += V::LANES;
+            }
         }
     })
 }
 
-unsafe fn filter<V: Register, const SIDE: usize>(
-    from: *const f32,
-    tap: usize,
-    count: usize,
-    to: *mut f32,
-    plane: usize,
-) {
-    // SAFETY: the caller holds the nine taps and has room for their transform.
-    vectorized!(V, unsafe {
-        transform!(filter_line, 3 => SIDE, |y, x| V::load_up_to(from.add((y * 3 + x) * tap), count), |value| value.store(to.add((y * SIDE + x) * plane)));
+/// Transforms up to a register of each tap's channels, filled up with zeros.
+///
+/// # Safety
+/// `from` holds nine taps of `count`, and `to` has room for a register in each plane.
+pub(super) unsafe fn filter_to_points(side: usize, from: *const f32, tap_stride: usize, count: usize, to: &Planes) {
+    // SAFETY: the caller's promise.
+    dispatch!(V => unsafe {
+        let (mut taps, mut points) = (Walk { at: from.cast_mut(), step: tap_stride }, to.points(0, 0));
+        if side == 4 {
+            transform!(filter_line::<V, 4>, 3 => 4, |_y, _x| V::load_up_to(taps.advance(), count), |value| value.store(points.advance()));
+        } else {
+            transform!(filter_line::<V, 6>, 3 => 6, |_y, _x| V::load_up_to(taps.advance(), count), |value| value.store(points.advance()));
+        }
     })
 }
 
-unsafe fn output<V: Register, const SIDE: usize>(
-    from: *const f32,
-    plane: usize,
+/// Turns a row of the gradient of a transformed filter into the gradient of its nine taps, and says if that is finite.
+///
+/// # Safety
+/// The planes and each tap hold `channels`, which is at least a register.
+pub(super) unsafe fn points_to_filter(from: &Planes, channels: usize, to: *mut f32, tap_stride: usize) -> bool {
+    // SAFETY: the caller's promise.
+    dispatch!(V => unsafe {
+        let mut total = V::zero();
+        for channel in (0..channels).step_by(V::LANES).map(|next| next.min(channels - V::LANES)) {
+            let (mut points, mut taps) = (from.points(0, channel), Walk { at: to.add(channel), step: tap_stride });
+            transform!(filter_gradient_line::<V>, 6 => 3, |_x, _y| V::load(points.advance()), |value| {
+                total = total + value;
+                value.store(taps.advance());
+            });
+        }
+        total.sum().is_finite()
+    })
+}
+
+/// Turns rows of sums into neighbouring tiles of `size` outputs, and says whether all the sums were finite.
+///
+/// # Safety
+/// The planes and the target hold the tiles, and the target has at least a register of channels.
+pub(super) unsafe fn to_outputs(side: usize, from: &Planes, tiles: usize, target: &Target, size: [usize; 2]) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_isa!(V => match side {
+            4 => gather::<V, 4, false>(from, tiles, target, size),
+            _ if size == [4, 4] && target.finish.residual.is_null() => gather::<V, 6, true>(from, tiles, target, size),
+            _ => gather::<V, 6, false>(from, tiles, target, size),
+        })
+    }
+}
+
+/// `PLAIN` tiles are whole and have no residual, so they need no branch.
+unsafe fn gather<V: Register, const SIDE: usize, const PLAIN: bool>(
+    from: &Planes,
+    tiles: usize,
     target: &Target,
     size: [usize; 2],
 ) -> bool {
-    // SAFETY: the caller holds the transformed tile, and the target has `size` pixels there.
+    // SAFETY: as for `to_outputs`.
     vectorized!(V, unsafe {
-        let Target { out, channels, strides, finish } = *target;
-        // Every product reaches one of the corners, so their sum is finite only if all are.
-        let (mut corners, mut next) = (V::zero(), 0);
-        while next < channels {
-            let channel = next.min(channels - V::LANES);
-            let (from, finish) = (from.add(channel), finish.channels::<V>(channel, V::LANES));
-            transform!(output_line, SIDE => SIDE - 2, |y, x| V::load(from.add((y * SIDE + x) * plane)), |value| {
-                if x == 0 || x == SIDE - 3 {
-                    corners = corners + value;
-                }
-                if y < size[0] && x < size[1] {
-                    finish.store(value, out, y * strides[1] + x * strides[0] + channel);
-                }
-            });
-            next += V::LANES;
+        let (from, Target { out, channels, strides, mut finish }) = (*from, *target);
+        if PLAIN {
+            finish.residual = std::ptr::null();
         }
-        corners.sum().is_finite()
+        // Every sum reaches a corner of its tile, so their total is finite only if all are.
+        let mut total = V::zero();
+        for tile in 0..tiles {
+            let mut next = 0;
+            while next < channels {
+                let channel = next.min(channels - V::LANES);
+                let (mut points, finish) = (from.points(tile, channel), finish.channels::<V>(channel, V::LANES));
+                let (mut line, mut at) = (tile * (SIDE - 2) * strides[0] + channel, 0);
+                transform!(output_line::<V, SIDE>, SIDE => SIDE - 2, |y, x| V::load(points.advance()), |value| {
+                    if (y == 0 || y == SIDE - 3) && (x == 0 || x == SIDE - 3) {
+                        total = total + value;
+                    }
+                    if x == 0 {
+                        (at, line) = (line, opaque(line + strides[1]));
+                    }
+                    if PLAIN || (y < size[0] && x < size[1]) {
+                        finish.store(value, out, at);
+                    }
+                    at = opaque(at + strides[0]);
+                });
+                next += V::LANES;
+            }
+        }
+        total.sum().is_finite()
     })
 }

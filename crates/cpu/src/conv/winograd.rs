@@ -7,20 +7,26 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ferroflow_pool::Pool;
 
-use super::transforms::Transforms;
+use super::geometry::Axis;
+use super::tiling::Tiling;
+use super::transforms::{Planes, filter_to_points, points_to_filter};
 use super::windows::{Target, Windows};
 use crate::OutOfMemory;
 use crate::epilogue::Finish;
+use crate::gemm::matrix::Strided;
 use crate::gemm::pack::{Panels, packed_len, panel_width};
 use crate::gemm::tile::{Ahead, Block, TILE_ROWS};
-use crate::memory::{Scratch, volume};
+use crate::memory::{Scratch, try_collect, volume};
+use crate::reduce::{Reduction, combine_rows};
 use crate::simd::lanes;
 use crate::tasks::{part, pieces, run_ranges, run_tasks};
 
 /// The most tiles that are transformed before they are multiplied.
-const MAX_TILES: usize = 66;
-/// Floats that the second cache holds with room to spare.
-const CACHED: usize = 80 << 10;
+const MAX_TILES: usize = 36;
+/// Floats of a filter that stay in the second cache beside the tiles.
+const CACHED: usize = 32 << 10;
+/// The most output channels that are summed before they are transformed.
+const BLOCK_COLS: usize = 128;
 /// Floats between planes, so that the points of a tile fall into different sets of the cache.
 const SKEW: usize = 16;
 
@@ -63,8 +69,7 @@ pub(super) unsafe fn transform_filter(
     outputs: usize,
     to: *mut f32,
 ) -> Result<(), OutOfMemory> {
-    let (transform, plane, width, lanes) =
-        (Transforms::new(side).filter, filter_plane(inputs, outputs), panel_width(), lanes());
+    let (plane_stride, width, lanes) = (filter_plane(inputs, outputs), panel_width(), lanes());
     // SAFETY: the caller's promise, and each task writes rows of its own. Tiles read no register that is left out.
     unsafe {
         run_ranges(pool, inputs, side * side * outputs, &|rows| {
@@ -72,8 +77,15 @@ pub(super) unsafe fn transform_filter(
                 for panel in pieces(0..outputs, width) {
                     for row in band.clone() {
                         for cols in pieces(panel.clone(), lanes) {
-                            let to = to.add(panel.start * inputs + row * width + (cols.start - panel.start));
-                            transform(filter.add(row * outputs + cols.start), inputs * outputs, cols.len(), to, plane);
+                            let start = to.add(panel.start * inputs + row * width + (cols.start - panel.start));
+                            let to = Planes { start, row_stride: width, plane_stride };
+                            filter_to_points(
+                                side,
+                                filter.add(row * outputs + cols.start),
+                                inputs * outputs,
+                                cols.len(),
+                                &to,
+                            );
                         }
                     }
                 }
@@ -100,7 +112,7 @@ pub(super) unsafe fn convolve(
     let worth = pool.chunk_count(volume([tiles, side * side, inputs + 16, outputs]) / 16, 1);
     let threads = worth.min(pool.threads());
     // With few tiles the weights are the larger side, so threads share them out and each transforms all the tiles.
-    let col_parts = if tiles < threads * MAX_TILES / 2 { threads.min(outputs / (2 * panel_width())).max(1) } else { 1 };
+    let col_parts = if tiles < threads * 4 * TILE_ROWS { threads.min(outputs / (2 * panel_width())).max(1) } else { 1 };
     let row_parts =
         if col_parts > 1 { threads / col_parts } else { worth.min((tiles / (threads * MAX_TILES)).max(1) * threads) };
     let finite = AtomicBool::new(true);
@@ -120,94 +132,47 @@ pub(super) unsafe fn convolve(
     Ok(finite.into_inner())
 }
 
-/// The tiles that cover the windows, numbered along lines and then through the batch.
-struct Tiling<'a> {
-    side: usize,
-    windows: &'a Windows,
-    down: usize,
-    across: usize,
-    transforms: Transforms,
+/// Planes of `rows` rows of `cols` channels, at no address yet.
+fn planes(rows: usize, cols: usize) -> Planes {
+    let row_stride = cols.next_multiple_of(lanes());
+    Planes { start: std::ptr::null_mut(), row_stride, plane_stride: (rows * row_stride).next_multiple_of(SKEW) | SKEW }
 }
 
-impl<'a> Tiling<'a> {
-    fn new(side: usize, windows: &'a Windows) -> Self {
-        let (down, across) = (windows.y.count.div_ceil(side - 2), windows.x.count.div_ceil(side - 2));
-        Tiling { side, windows, down, across, transforms: Transforms::new(side) }
-    }
+/// Finds room for `points` of each kind of planes, after a pixel of zeros at the start of the scratch.
+fn allocate(points: usize, zeros: usize, kinds: [&mut Planes; 2]) -> Result<Scratch, OutOfMemory> {
+    let zeros = zeros.next_multiple_of(SKEW);
+    let scratch = Scratch::new(volume([points, kinds[0].plane_stride + kinds[1].plane_stride]).saturating_add(zeros))?;
+    // SAFETY: the scratch starts with that many floats.
+    unsafe { scratch.ptr().write_bytes(0, zeros) };
+    kinds[0].start = scratch.ptr().wrapping_add(zeros);
+    kinds[1].start = kinds[0].at(points, 0).start;
+    Ok(scratch)
+}
 
-    fn count(&self) -> usize {
-        self.windows.batch * self.down * self.across
-    }
+/// `tiles` in nearly equal blocks of at most `most`, which is a multiple of a product's tile.
+fn blocks(tiles: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
+    let (first, len, count) = (tiles.start, tiles.len(), tiles.len().div_ceil(most));
+    (0..count)
+        .map(move |index| part(len, TILE_ROWS, count, index))
+        .map(move |block| first + block.start..first + block.end)
+}
 
-    /// The image, line and column of each tile's first window.
-    fn places(&self, tiles: Range<usize>) -> impl Iterator<Item = [usize; 3]> {
-        let (step, line) = (self.side - 2, tiles.start / self.across);
-        let first = [line / self.down, line % self.down * step, tiles.start % self.across * step];
-        let next = move |&[image, y, x]: &[usize; 3]| {
-            Some(match () {
-                () if x + step < self.windows.x.count => [image, y, x + step],
-                () if y + step < self.windows.y.count => [image, y + step, 0],
-                () => [image + 1, 0, 0],
-            })
-        };
-        std::iter::successors(Some(first), next).take(tiles.len())
-    }
-
-    /// Transforms each tile to a row of `to`. `patch` has room for one tile that reaches outside the image.
-    unsafe fn transform_inputs(
-        &self,
-        tiles: Range<usize>,
-        patch: *mut f32,
-        to: *mut f32,
-        row_stride: usize,
-        plane: usize,
-    ) {
-        let (windows, side, channels) = (self.windows, self.side, self.windows.channels);
-        for (row, [image, y, x]) in self.places(tiles).enumerate() {
-            // SAFETY: a tile is read in place only if both its corners are inside the image.
-            unsafe {
-                let to = to.add(row * row_stride);
-                if let (Some(line), Some(column)) = (windows.line(image, y), windows.x.inside(x))
-                    && windows.y.inside(y + side - 1).is_some()
-                    && column + side <= windows.x.size
-                {
-                    (self.transforms.input)(line.add(column * channels), windows.line_stride(), channels, to, plane);
-                } else {
-                    for line in 0..side {
-                        windows.copy_padded(
-                            windows.line(image, y + line),
-                            x..x + side,
-                            patch.add(line * side * channels),
-                        );
-                    }
-                    (self.transforms.input)(patch, side * channels, channels, to, plane);
-                }
-            }
-        }
-    }
-
-    /// Turns each row of `from` into its tile of the target, and returns whether all were finite.
-    unsafe fn transform_outputs(
-        &self,
-        tiles: Range<usize>,
-        from: *const f32,
-        row_stride: usize,
-        plane: usize,
-        target: &Target,
-    ) -> bool {
-        let (Windows { y: down, x: across, .. }, strides, mut finite) = (self.windows, target.strides, true);
-        for (row, [image, y, x]) in self.places(tiles).enumerate() {
-            let size = [(down.count - y).min(self.side - 2), (across.count - x).min(self.side - 2)];
-            let tile = target.at(0, image * strides[2] + y * strides[1] + x * strides[0]);
-            // SAFETY: `size` keeps the tile inside the target.
-            unsafe {
-                finite &= (self.transforms.output)(from.add(row * row_stride), plane, &tile, size);
-                for line in 0..if tile.finish.after.is_some() { size[0] } else { 0 } {
-                    tile.finish.activate(tile.out.add(line * strides[1]), size[1], strides[0], tile.channels);
-                }
-            }
-        }
-        finite
+/// A plain product with these row offsets, whose other fields are still to be set.
+fn product<'a>(a_rows: &[usize], c_rows: &[usize], b: Panels) -> Block<'a> {
+    Block {
+        a: std::ptr::null(),
+        a_rows: a_rows.as_ptr(),
+        segments: &[0],
+        depth: 0,
+        a_step: 1,
+        b,
+        c: std::ptr::null_mut(),
+        c_rows: c_rows.as_ptr(),
+        rows: 0,
+        cols: 0,
+        accumulate: false,
+        finish: Finish::NONE,
+        ahead: Ahead::none(b),
     }
 }
 
@@ -221,67 +186,108 @@ unsafe fn convolve_part(
     let (points, inputs, lanes) = (tiling.side * tiling.side, tiling.windows.channels, lanes());
     let filter_plane = filter_plane(inputs, target.channels);
     let weights = |point: usize, col| Panels::packed(filter.wrapping_add(point * filter_plane), inputs).at(0, col);
-    // While the filter stays in the cache, few tiles at a time keep their transforms there too. Otherwise it is
-    // streamed, and more tiles share each pass over it.
     let streamed = points * inputs * cols.len() > CACHED;
-    let block_tiles = if streamed { 48 } else { 12 };
-    let blocks = tiles.len().div_ceil(block_tiles).max(1);
-    let blocks =
-        if tiles.len().div_ceil((blocks - 1).max(1)) <= block_tiles + TILE_ROWS { (blocks - 1).max(1) } else { blocks };
-    let most = part(tiles.len(), TILE_ROWS, blocks, 0).len().next_multiple_of(TILE_ROWS);
-    let block_cols = 64.min(cols.len().next_multiple_of(panel_width()));
-    let (in_row, out_row) = (inputs.next_multiple_of(lanes), block_cols + lanes);
-    let (in_plane, out_plane) = ((most * in_row) | SKEW, (most * out_row) | SKEW);
-    let scratch = Scratch::new(volume([points, in_plane + out_plane + inputs]))?;
-    let a_rows: [usize; MAX_TILES] = std::array::from_fn(|row| row * in_row);
-    let mut finite = true;
-    // SAFETY: the scratch holds the planes of `most` tiles and a patch, and no block has more than `MAX_TILES`.
+    let most = MAX_TILES.min(tiles.len().next_multiple_of(TILE_ROWS));
+    // A remainder of less than a register joins the block before it.
+    let widest = cols.len().min(BLOCK_COLS + lanes - 1);
+    let (mut transformed, mut sums) = (planes(most, inputs), planes(most, widest));
+    let zeros = allocate(points, inputs, [&mut transformed, &mut sums])?;
+    let [a_rows, c_rows] =
+        [transformed, sums].map(|planes| std::array::from_fn::<_, MAX_TILES, _>(|row| row * planes.row_stride));
+    let (mut product, mut finite) = (Block { depth: inputs, ..product(&a_rows, &c_rows, weights(0, 0)) }, true);
+    // SAFETY: the planes have rows for `most` tiles, and the filter has whole registers of columns.
     unsafe {
-        let (transformed, sums) = (scratch.ptr(), scratch.ptr().add(points * in_plane));
-        for block in (0..blocks).map(|index| part(tiles.len(), TILE_ROWS, blocks, index)) {
-            let block = tiles.start + block.start..tiles.start + block.end;
-            assert!(block.len() <= most.min(MAX_TILES));
-            tiling.transform_inputs(block.clone(), sums.add(points * out_plane), transformed, in_row, in_plane);
+        for block in blocks(tiles, most) {
+            tiling.transform(block.clone(), tiling.windows, tiling.side, zeros.ptr(), &transformed);
             let mut col = cols.start;
             while col < cols.end {
-                // A remainder of less than a register joins the block before it.
-                let count = if cols.end - col < out_row { cols.end - col } else { block_cols };
-                let row_stride = count.next_multiple_of(lanes);
-                let mut c_rows = [0; MAX_TILES];
-                c_rows[..block.len()].iter_mut().enumerate().for_each(|(row, offset)| *offset = row * row_stride);
-                let mut product = Block {
-                    a: transformed,
-                    a_rows: a_rows.as_ptr(),
-                    segments: &[0],
-                    depth: inputs,
-                    a_step: 1,
-                    b: weights(0, col),
-                    c: sums,
-                    c_rows: c_rows.as_ptr(),
-                    rows: block.len(),
-                    cols: row_stride,
-                    accumulate: false,
-                    finish: Finish::NONE,
-                    ahead: Ahead::none(weights(0, col)),
-                };
+                let count = if cols.end - col <= widest { cols.end - col } else { BLOCK_COLS };
+                let next_col = if col + count < cols.end { col + count } else { cols.start };
+                (product.rows, product.cols, product.b) = (block.len(), count.next_multiple_of(lanes), weights(0, col));
                 for point in 0..points {
-                    (product.a, product.b, product.c) =
-                        (transformed.add(point * in_plane), weights(point, col), sums.add(point * out_plane));
+                    let next = if point + 1 < points {
+                        Panels { start: product.b.start.add(filter_plane), ..product.b }
+                    } else {
+                        weights(0, next_col)
+                    };
+                    (product.a, product.c) = (transformed.at(point, 0).start, sums.at(point, 0).start);
                     if streamed {
-                        let next = if point + 1 < points {
-                            weights(point + 1, col)
-                        } else {
-                            weights(0, if col + count < cols.end { col + count } else { cols.start })
-                        };
                         product.ahead = Ahead::spread(next, inputs, block.len().div_ceil(TILE_ROWS), 0);
                     }
                     product.run();
+                    product.b = next;
                 }
-                let target = Target { channels: count, ..target.at(col, 0) };
-                finite &= tiling.transform_outputs(block.clone(), sums, row_stride, out_plane, &target);
+                finite &= tiling.write_outputs(block.clone(), &sums, &Target { channels: count, ..target.at(col, 0) });
                 col += count;
             }
         }
     }
     Ok(finite)
+}
+
+/// Whether [`filter_gradient`] is faster than the direct method. Each thread sums a whole transformed filter, so there
+/// must be many tiles for each, and the filter must not be vast.
+pub(super) fn suits_filter_gradient(pool: &Pool, windows: &Windows, outputs: usize) -> bool {
+    let Windows { batch, channels, y, x, .. } = *windows;
+    [y, x].iter().all(|axis| (axis.taps, axis.stride, axis.dilation) == (3, 1, 1))
+        && choose([y.count, x.count], channels, outputs, Some(batch)) == Some(6)
+        && Tiling::new(6, windows).count() >= 16 * pool.threads()
+        && channels * outputs <= 256 * 256
+}
+
+/// Writes the gradient by the filter, by the transpose of [`convolve`]. Returns false, as that does, if it is not finite.
+///
+/// # Safety
+/// The windows are valid and suit the method, `gradient` holds `outputs` for each, and `out` has room for the filter.
+pub(super) unsafe fn filter_gradient(
+    pool: &Pool,
+    windows: &Windows,
+    gradient: *const f32,
+    outputs: usize,
+    out: *mut f32,
+) -> Result<bool, OutOfMemory> {
+    const POINTS: usize = 36;
+    let (tiling, inputs) = (Tiling::new(6, windows), windows.channels);
+    let [y, x] = [windows.y, windows.x].map(|axis| Axis { size: axis.count, origin: 0, ..axis });
+    let gradient = Windows { input: gradient, channels: outputs, y, x, ..*windows };
+    let parts = pool.chunk_count(tiling.count(), POINTS * inputs * outputs / 16).min(pool.threads());
+    let totals = planes(inputs, outputs);
+    let size = POINTS * totals.plane_stride;
+    let partial = Scratch::new(volume([parts, size]))?;
+    let totals = Planes { start: partial.ptr(), ..totals };
+    let (a_rows, c_rows) = (try_collect(inputs, 0..)?, try_collect(inputs, (0..).step_by(totals.row_stride))?);
+    // SAFETY: the caller's promise, the planes have rows for a block of tiles, and each task has totals of its own.
+    unsafe {
+        run_tasks(pool, parts, &|index| {
+            let (tiles, totals) = (part(tiling.count(), 1, parts, index), totals.at(index * POINTS, 0));
+            let (mut left, mut right) = (planes(MAX_TILES, inputs), planes(MAX_TILES, outputs));
+            let zeros = allocate(POINTS, inputs.max(outputs), [&mut left, &mut right])?;
+            totals.start.write_bytes(0, size);
+            if outputs < right.row_stride {
+                right.start.write_bytes(0, POINTS * right.plane_stride);
+            }
+            let b = Panels::in_place(Strided::row_major(right.start, right.row_stride));
+            let mut product = Block {
+                a_step: left.row_stride,
+                rows: inputs,
+                cols: right.row_stride,
+                accumulate: true,
+                ..product(&a_rows, &c_rows, b)
+            };
+            for block in blocks(tiles, MAX_TILES) {
+                tiling.transform(block.clone(), windows, 6, zeros.ptr(), &left);
+                tiling.transform(block.clone(), &gradient, 4, zeros.ptr(), &right);
+                product.depth = block.len();
+                for point in 0..POINTS {
+                    (product.a, product.b.start, product.c) =
+                        (left.at(point, 0).start, right.at(point, 0).start, totals.at(point, 0).start);
+                    product.run();
+                }
+            }
+            Ok(())
+        })?;
+        combine_rows(Reduction::Sum, totals.start, parts, size, size, totals.start);
+        Ok((0..inputs)
+            .all(|row| points_to_filter(&totals.at(0, row), outputs, out.add(row * outputs), inputs * outputs)))
+    }
 }

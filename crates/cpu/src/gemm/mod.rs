@@ -37,7 +37,7 @@ pub struct BatchAxis {
     pub out_stride: usize,
 }
 
-#[inline]
+#[inline(always)]
 fn checked_product<'a>(a: Matrix, b: Rhs, out: &MatrixMut) -> Product<'a> {
     let (weights, shape) = match b {
         Rhs::Plain(matrix) => (Weights::Plain(matrix.raw()), matrix.shape()),

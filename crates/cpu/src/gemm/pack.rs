@@ -38,6 +38,12 @@ impl Panels {
         Panels { start, row_stride: panel_width(), panel_stride: rows * panel_width() }
     }
 
+    /// A matrix with contiguous rows, of which only whole registers may then be used.
+    #[inline]
+    pub fn in_place(matrix: Strided) -> Panels {
+        Panels { start: matrix.start, row_stride: matrix.row_stride, panel_stride: panel_width() }
+    }
+
     /// The part that starts at this row, and at this column, which starts a panel.
     #[inline]
     pub fn at(self, row: usize, col: usize) -> Panels {

@@ -29,6 +29,8 @@ const STREAMED_DEPTH: usize = 16;
 const TABLE_TILES: usize = 16;
 /// Rows at the end that join the table before them.
 const TABLE_SLACK: usize = 2 * TILE_ROWS;
+/// Cycles below which a product is neither shared among threads nor cut into blocks.
+const SMALL_COST: usize = 24_000;
 /// Floats of output that are still in the first cache when a slow activation comes to them.
 const HOT_OUTPUTS: usize = 4 << 10;
 
@@ -92,6 +94,7 @@ impl<'a> Product<'a> {
     }
 
     /// Roughly the cycles that it takes.
+    #[inline]
     pub fn cost(&self) -> usize {
         volume([self.rows.max(3), self.cols.max(4), self.total_depth() + 4]) / 16
     }
@@ -104,9 +107,55 @@ impl<'a> Product<'a> {
         unsafe {
             match pool.threads() {
                 _ if self.rows == 0 || self.cols == 0 => Ok(()),
+                _ if self.try_one_tile() => Ok(()),
                 1 => self.run_part(0..self.rows, 0..self.cols),
                 _ => self.run_in_parallel(pool),
             }
+        }
+    }
+
+    /// Skips all planning for a small product with few rows, where it would take longer than the arithmetic.
+    #[inline(always)]
+    unsafe fn try_one_tile(&self) -> bool {
+        let (Some(a_stride), Some(c_stride)) = (self.a_rows.even_stride(), self.c_rows.even_stride()) else {
+            return false;
+        };
+        let b = match self.b {
+            _ if self.rows > TILE_ROWS || self.total_depth() > PACKED_DEPTH || self.cost() > SMALL_COST => {
+                return false;
+            }
+            Weights::Packed(b) => b,
+            Weights::Plain(b) if b.col_stride == 1 && self.cols.is_multiple_of(lanes()) => Panels::in_place(b),
+            Weights::Plain(_) => return false,
+        };
+        let [a_rows, c_rows] =
+            [a_stride, c_stride].map(|stride| std::array::from_fn::<_, TILE_ROWS, _>(|row| row.wrapping_mul(stride)));
+        // SAFETY: the caller's promise, and the tables hold the rows.
+        unsafe {
+            self.block(a_rows.as_ptr(), c_rows.as_ptr(), b).run();
+            self.finish.activate(self.c, self.rows, c_stride, self.cols);
+        }
+        true
+    }
+
+    /// The whole product as one block, over these tables of row offsets.
+    #[inline(always)]
+    fn block(&self, a_rows: *const usize, c_rows: *const usize, b: Panels) -> Block<'a> {
+        let Product { a, segments, depth, a_step, c, rows, cols, accumulate, finish, .. } = *self;
+        Block {
+            a,
+            a_rows,
+            segments,
+            depth,
+            a_step,
+            b,
+            c,
+            c_rows,
+            rows,
+            cols,
+            accumulate,
+            finish,
+            ahead: Ahead::none(b),
         }
     }
 
@@ -115,13 +164,15 @@ impl<'a> Product<'a> {
         let worth = pool.chunk_count(self.cost(), 1);
         let (threads, tiles, panels) =
             (worth.min(pool.threads()), rows.div_ceil(TILE_ROWS), cols.div_ceil(panel_width()));
-        // Each thread reads the whole of the side that is not split, so the larger side is split.
+        // Each thread reads the whole of the side that is not split, so the larger side is split. Under light
+        // weights the rows are split all the same, which leaves them with the thread that wrote them in the last layer.
+        let light = cols * self.total_depth() <= 4 * BLOCK_WEIGHTS;
         let (row_parts, col_parts) = if worth == 1 {
             (1, 1)
         } else if self.total_depth() >= 8 * threads * rows.max(cols) && self.can_split_sum() {
             // SAFETY: the caller's promise.
             return unsafe { self.split_sum(pool, threads) };
-        } else if rows >= cols || (panels < 4 * threads && tiles >= 2 * panels) {
+        } else if rows >= cols || (panels < 4 * threads && tiles >= 2 * panels) || (light && tiles >= 4 * threads) {
             let row_parts = worth.min((tiles / (TABLE_TILES * threads)).max(1) * threads).min(tiles);
             (row_parts, (threads / row_parts).clamp(1, panels))
         } else {
@@ -198,14 +249,29 @@ impl<'a> Product<'a> {
                 }
                 return Ok(());
             }
+            // A transposed matrix times a vector is a vector times a plain matrix.
+            if (self.cols, self.a_rows.even_stride(), self.c_rows.even_stride()) == (1, Some(1), Some(1))
+                && let &[segment] = self.segments
+                && rows.len() > 1
+                && self.finish.is_none()
+            {
+                let a = Weights::Plain(Strided::row_major(self.a.wrapping_add(segment + rows.start), self.a_step));
+                let turned = Product::of_matrices(
+                    b.transposed(),
+                    a,
+                    self.c.add(rows.start),
+                    rows.len(),
+                    [1, self.depth, rows.len()],
+                );
+                return Product { accumulate: self.accumulate, ..turned }.run_part(0..1, 0..rows.len());
+            }
             // Packing pays unless few rows use the copy, or the weights are as compact as panels already.
             let compact = b.row_stride <= 4 * panel_width() || b.row_stride * self.total_depth() <= HOT_OUTPUTS;
             let mut rest = cols.clone();
             if b.col_stride == 1 && (compact || rows.len() <= 2 * TILE_ROWS) {
                 rest.start =
                     if cols.len().is_multiple_of(lanes()) { cols.end } else { cols.end - cols.len() % panel_width() };
-                let in_place =
-                    Weights::Packed(Panels { start: b.start, row_stride: b.row_stride, panel_stride: panel_width() });
+                let in_place = Weights::Packed(Panels::in_place(b));
                 let depth = if compact || b.row_stride * self.total_depth() <= BLOCK_WEIGHTS {
                     PLAIN_DEPTH
                 } else {
@@ -312,17 +378,9 @@ impl<'a> Product<'a> {
                 });
             }
             let block = Block {
-                a: self.a,
-                a_rows: tables[0].as_ptr().cast(),
-                segments: self.segments,
-                depth: self.depth,
-                a_step: self.a_step,
-                b,
                 c: self.c.wrapping_add(cols.start),
-                c_rows: tables[1].as_ptr().cast(),
                 rows: count,
                 cols: cols.len(),
-                accumulate: self.accumulate,
                 finish: self.finish.at(cols.start, cols.start),
                 ahead: match next {
                     Some(next) if tiles_done < fetching_tiles => {
@@ -330,6 +388,7 @@ impl<'a> Product<'a> {
                     }
                     _ => Ahead::none(b),
                 },
+                ..self.block(tables[0].as_ptr().cast(), tables[1].as_ptr().cast(), b)
             };
             // SAFETY: the caller's promise, and the tables hold `count` rows.
             unsafe {

@@ -237,10 +237,13 @@ unsafe fn store<V: Register, const ROWS: usize, const VECTORS: usize>(
         if block.accumulate {
             update!(|sum, line, channel| sum + V::load(c.add(line + channel)));
         }
-        if !finish.scale.is_null() {
+        if !finish.scale.is_null() && !finish.bias.is_null() {
+            update!(
+                |sum, _, channel| sum.mul_add(V::load(finish.scale.add(channel)), V::load(finish.bias.add(channel)))
+            );
+        } else if !finish.scale.is_null() {
             update!(|sum, _, channel| sum * V::load(finish.scale.add(channel)));
-        }
-        if !finish.bias.is_null() {
+        } else if !finish.bias.is_null() {
             update!(|sum, _, channel| sum + V::load(finish.bias.add(channel)));
         }
         if !finish.residual.is_null() {

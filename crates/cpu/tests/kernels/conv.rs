@@ -1,0 +1,195 @@
+use ferroflow_cpu::{
+    ConvGeometry, ConvLayer, Epilogue, OutOfMemory, PreparedFilter, conv2d, conv2d_backward_filter,
+    conv2d_backward_input, conv2d_chain,
+};
+use ferroflow_pool::Pool;
+
+use crate::cases::{Ending, Random, UNTOUCHED, assert_close, for_cases, sum_tolerance};
+
+/// The lengths of the input, the filter and the output.
+pub fn lengths(g: &ConvGeometry) -> [usize; 3] {
+    let area = |[height, width]: [usize; 2]| height * width;
+    [
+        g.batch * area(g.input) * g.in_channels,
+        area(g.kernel) * g.in_channels / g.groups * g.out_channels,
+        g.batch * area(g.output()) * g.out_channels,
+    ]
+}
+
+/// Calls `f` with the input, filter and output index of every product, in the order of the outputs' pixels and taps.
+pub fn for_products(g: &ConvGeometry, mut f: impl FnMut(usize, usize, usize)) {
+    let ([height, width], inputs, outputs) = (g.output(), g.in_channels / g.groups, g.out_channels / g.groups);
+    for pixel in 0..g.batch * height * width {
+        for tap in 0..g.kernel[0] * g.kernel[1] {
+            let y =
+                (pixel / width % height * g.strides[0] + tap / g.kernel[1] * g.dilations[0]).wrapping_sub(g.pads[0]);
+            let x = (pixel % width * g.strides[1] + tap % g.kernel[1] * g.dilations[1]).wrapping_sub(g.pads[2]);
+            for channel in (0..g.in_channels).filter(|_| y < g.input[0] && x < g.input[1]) {
+                let input = ((pixel / width / height * g.input[0] + y) * g.input[1] + x) * g.in_channels + channel;
+                let row = (tap * inputs + channel % inputs) * g.out_channels;
+                for col in channel / inputs * outputs..(channel / inputs + 1) * outputs {
+                    f(input, row + col, pixel * g.out_channels + col);
+                }
+            }
+        }
+    }
+}
+
+fn check(random: &mut Random, pool: &Pool, g: ConvGeometry) {
+    let lengths = lengths(&g);
+    let (input, filter, gradient) =
+        (random.spiked_values(lengths[0]), random.values(lengths[1]), random.values(lengths[2]));
+    let mut sums = lengths.map(|len| vec![0.0; len]);
+    let [by_input, by_filter, forward] = &mut sums;
+    for_products(&g, |i, f, o| {
+        let (input, filter, gradient) = (f64::from(input[i]), f64::from(filter[f]), f64::from(gradient[o]));
+        forward[o] += input * filter;
+        by_input[i] += gradient * filter;
+        by_filter[f] += gradient * input;
+    });
+    let (taps, stable) = (g.kernel[0] * g.kernel[1], random.flip());
+    let prepare = |key| stable.then(|| PreparedFilter::new(pool, key, &filter).unwrap());
+
+    let (mut out, ending) = (vec![UNTOUCHED; lengths[2]], Ending::random(random, g.out_channels, lengths[2]));
+    conv2d(pool, &g, &input, &filter, prepare(g.forward_key()).as_ref(), &ending.epilogue(), &mut out).unwrap();
+    assert_close(
+        &out,
+        &ending.plain_dense(forward),
+        sum_tolerance(taps * g.in_channels / g.groups),
+        &("forward", g, stable),
+    );
+
+    let (mut out, ending) = (vec![UNTOUCHED; lengths[0]], Ending::random(random, g.in_channels, lengths[0]));
+    conv2d_backward_input(
+        pool,
+        &g,
+        &gradient,
+        &filter,
+        prepare(g.backward_input_key()).as_ref(),
+        &ending.epilogue(),
+        &mut out,
+    )
+    .unwrap();
+    assert_close(
+        &out,
+        &ending.plain_dense(by_input),
+        sum_tolerance(taps * g.out_channels / g.groups),
+        &("input", g, stable),
+    );
+
+    let mut out = vec![UNTOUCHED; lengths[1]];
+    conv2d_backward_filter(pool, &g, &input, &gradient, &mut out).unwrap();
+    assert_close(&out, by_filter, sum_tolerance(lengths[2] / g.out_channels.max(1)), &("filter", g));
+}
+
+fn plain_geometry(input: [usize; 2], in_channels: usize, out_channels: usize, side: usize) -> ConvGeometry {
+    let (kernel, pads) = ([side; 2], [side / 2; 4]);
+    ConvGeometry {
+        batch: 1,
+        input,
+        in_channels,
+        out_channels,
+        kernel,
+        strides: [1; 2],
+        dilations: [1; 2],
+        pads,
+        groups: 1,
+    }
+}
+
+#[test]
+fn any_geometry_matches() {
+    for_cases(500, |random, pool| {
+        let groups = random.pick(&[1, 1, 1, 2, 3]);
+        let geometry = ConvGeometry {
+            batch: random.pick(&[0, 1, 1, 1, 1, 2, 2, 3]),
+            input: [random.within(0..=9), random.within(0..=12)],
+            in_channels: groups * random.pick(&[0, 1, 1, 2, 3, 3, 8, 17]),
+            out_channels: groups * random.pick(&[0, 1, 1, 2, 5, 8, 16, 19]),
+            kernel: [(); 2].map(|()| random.within(1..=4)),
+            strides: [(); 2].map(|()| random.pick(&[1, 1, 2, 2, 3, 4])),
+            dilations: [(); 2].map(|()| random.pick(&[1, 1, 1, 2, 3])),
+            pads: if random.flip() { [0; 4] } else { [(); 4].map(|()| random.within(0..=4)) },
+            groups,
+        };
+        check(random, pool, geometry);
+    });
+}
+
+#[test]
+fn depthwise_matches() {
+    for_cases(120, |random, pool| {
+        let (groups, side) = (random.pick(&[3, 8, 16, 21]), random.pick(&[2, 3, 3, 5, 7]));
+        let plain = plain_geometry(
+            [random.within(1..=8), random.within(1..=40)],
+            groups,
+            groups * random.pick(&[1, 1, 1, 2]),
+            side,
+        );
+        let (strides, dilations) = ([random.within(1..=2); 2], [random.pick(&[1, 1, 1, 2]); 2]);
+        let pads = [(); 4].map(|()| random.within(0..=side));
+        check(random, pool, ConvGeometry { groups, strides, dilations, pads, ..plain });
+    });
+}
+
+#[test]
+fn winograd_matches() {
+    for_cases(36, |random, pool| {
+        let (side, inputs, outputs) = random.pick(&[(30, 16, 16), (18, 19, 33), (6, 40, 67), (8, 48, 80), (3, 32, 32)]);
+        let plain = plain_geometry([random.within(3..=side), side], inputs, outputs, 3);
+        let geometry =
+            ConvGeometry { batch: random.within(1..=2), pads: [(); 4].map(|()| random.within(0..=2)), ..plain };
+        check(random, pool, geometry);
+    });
+}
+
+#[test]
+fn large_layers_match() {
+    let layers = [
+        plain_geometry([60, 300], 4, 2, 2),
+        plain_geometry([4, 5], 80, 20, 5),
+        plain_geometry([40, 44], 16, 16, 3),
+        ConvGeometry { batch: 40, ..plain_geometry([20, 20], 5, 3, 2) },
+        ConvGeometry { strides: [2; 2], pads: [0; 4], ..plain_geometry([16, 16], 16, 32, 2) },
+    ];
+    for_cases(3, |random, pool| layers.iter().for_each(|&geometry| check(random, pool, geometry)));
+}
+
+#[test]
+fn a_chain_matches_its_layers() {
+    for_cases(24, |random, pool| {
+        let (input, channels) = (random.pick(&[[0, 3], [5, 6], [70, 61], [101, 90]]), random.pick(&[24, 40]));
+        let first =
+            ConvGeometry { batch: random.within(1..=2), ..plain_geometry(input, 3, channels, random.pick(&[1, 1, 3])) };
+        let (groups, outputs) = random.pick(&[(channels, channels), (channels, channels), (1, 16)]);
+        let (strides, pads) = ([random.within(1..=3); 2], [(); 4].map(|()| random.pick(&[0, 1, 2, 30])));
+        let plain = plain_geometry(input, channels, outputs, random.pick(&[1, 3, 5]));
+        let second = ConvGeometry { batch: first.batch, groups, strides, pads, ..plain };
+        let parts = [first, second]
+            .map(|g| (g, random.values(lengths(&g)[1]), Ending::random(random, g.out_channels, lengths(&g)[2])));
+        let layers = parts.each_ref().map(|(geometry, filter, ending)| ConvLayer {
+            geometry: *geometry,
+            filter,
+            prepared: None,
+            epilogue: ending.epilogue(),
+        });
+        let input = random.values(lengths(&first)[0]);
+        let expected = layers.iter().fold(input.clone(), |input, layer| {
+            let mut out = vec![UNTOUCHED; lengths(&layer.geometry)[2]];
+            conv2d(pool, &layer.geometry, &input, layer.filter, None, &layer.epilogue, &mut out).unwrap();
+            out
+        });
+        let mut out = vec![UNTOUCHED; expected.len()];
+        conv2d_chain(pool, layers.each_ref(), &input, &mut out).unwrap();
+        assert_close(&out, &expected.into_iter().map(f64::from).collect::<Vec<_>>(), 2e-4, &(first, second));
+    });
+}
+
+#[test]
+fn vast_padding_runs_out_of_memory() {
+    let geometry = ConvGeometry { strides: [1 << 28; 2], pads: [1 << 28; 4], ..plain_geometry([1, 1], 1, 1, 1) };
+    assert_eq!(
+        conv2d(Pool::serial(), &geometry, &[1.0], &[1.0], None, &Epilogue::default(), &mut [0.0; 9]),
+        Err(OutOfMemory)
+    );
+}
