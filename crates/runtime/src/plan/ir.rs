@@ -21,6 +21,8 @@ pub enum Kind {
         kernel: Arc<dyn Kernel>,
         waits: bool,
     },
+    /// A function of one `f32` tensor that was written as several ops.
+    Unary(ferroflow_cpu::Unary),
     /// Passes each input on, refs too.
     Forward,
     /// Reads the variable behind a ref.

@@ -4,12 +4,15 @@ mod body;
 mod deref;
 mod extract;
 mod fold;
+mod fuse;
 mod inline;
 mod ir;
 mod loops;
 mod prune;
 mod schedule;
+mod share;
 mod simplify;
+mod weights;
 
 use std::sync::Arc;
 
@@ -36,7 +39,10 @@ fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
     simplify::simplify(&mut ir, compiler);
     if compiler.rewrites() {
         fold::fold_constants(&mut ir);
+        share::share_values(&mut ir);
         prune::drop_unused(&mut ir);
+        fuse::fuse(&mut ir, compiler);
+        weights::remember_derived(&mut ir);
     }
     schedule::schedule(ir, compiler)
 }

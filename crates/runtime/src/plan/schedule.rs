@@ -108,6 +108,9 @@ pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
             Kind::NoOp | Kind::Forward if gate.is_none() && node.inputs.is_empty() => continue,
             Kind::Op => compiler.action(&node).map_err(|status| node.info.blame(status))?,
             Kind::Made { kernel, .. } => Action::Kernel { kernel, names_errors: true },
+            Kind::Unary(function) => {
+                Action::Kernel { kernel: super::fuse::unary_kernel(function), names_errors: false }
+            }
             Kind::Forward | Kind::NoOp => Action::Forward,
             Kind::Deref => Action::Deref,
             Kind::Trigger => Action::Trigger,

@@ -1,0 +1,323 @@
+//! Folds into a convolution or a dense layer the padding before it, and the bias, batch norm, residual and activation
+//! after it, which are then applied to each tile before it is stored.
+
+use ferroflow_core::graph::{NodeId, Port};
+use ferroflow_core::kernel::Context;
+use ferroflow_cpu::{Activation, Binary, Epilogue, Operand, Unary, binary};
+use ferroflow_ops_nn::{Convolution, Einsum, dense};
+use ferroflow_tensor::{DType, Shape, Tensor, checked_product, resolve_axis};
+
+use super::Matcher;
+use super::group::{Fusion, is_trailing_block};
+
+const MAX_STAGES: usize = 8;
+
+/// The op that multiplies. Its inputs come first among the group's.
+enum Product {
+    Convolution(Convolution, [usize; 4]),
+    TransposedConvolution(Convolution),
+    Dense { transpose_weights: bool, needs_matrix: bool },
+    Einsum(Einsum),
+}
+
+/// An op between the product and the activation. Each takes the next inputs of the group.
+enum Stage {
+    BiasAdd,
+    /// The operand may turn out to be a bias or a residual.
+    Add,
+    /// With a weight on the right.
+    Arithmetic(Binary),
+    BatchNorm {
+        epsilon: f32,
+    },
+    Reshape,
+    Squeeze(Vec<i64>),
+}
+
+struct Linear {
+    product: Product,
+    stages: Vec<Stage>,
+    activation: Activation,
+}
+
+fn activation(function: Unary) -> Option<Activation> {
+    Some(match function {
+        Unary::Relu => Activation::Relu,
+        Unary::Clamp(low, high) => Activation::Clamp(low, high),
+        Unary::LeakyRelu(slope) => Activation::LeakyRelu(slope),
+        Unary::Sigmoid => Activation::Sigmoid,
+        Unary::Tanh => Activation::Tanh,
+        Unary::Swish => Activation::Swish,
+        Unary::HardSwish => Activation::HardSwish,
+        Unary::Elu => Activation::Elu,
+        Unary::Gelu => Activation::Gelu,
+        Unary::GeluTanh => Activation::GeluTanh,
+        _ => return None,
+    })
+}
+
+impl Matcher<'_> {
+    /// The image and the margins of a `Pad` of just the rows and columns, which nothing else reads.
+    fn padded_image(&self, port: Port) -> Option<(Port, [usize; 4])> {
+        let [image, margins] = self.op(port, &["Pad"]).filter(|_| self.only_reader(port).is_some())?;
+        self.ir.constant(margins)?.with_shape(&[4, 2], "").ok()?;
+        let [0, 0, top, bottom, left, right, 0, 0] = *self.ints(margins)? else { return None };
+        let margins = [top, bottom, left, right];
+        margins.iter().all(|margin| (0..=64).contains(margin)).then(|| (image, margins.map(|margin| margin as usize)))
+    }
+
+    fn product(&self, port: Port) -> Option<(Product, Vec<Port>)> {
+        let node = self.node(port).filter(|_| self.is_channels_last(port))?;
+        let mut inputs = node.inputs.to_vec();
+        let product = match node.op() {
+            "Conv2D" | "DepthwiseConv2dNative" => {
+                let margins;
+                (inputs[0], margins) = self.padded_image(inputs[0]).unwrap_or((inputs[0], [0; 4]));
+                Product::Convolution(Convolution::new(&node.info).ok()?, margins)
+            }
+            "Conv2DBackpropInput" => Product::TransposedConvolution(Convolution::new(&node.info).ok()?),
+            "MatMul" if !self.flag(port, "transpose_a") => {
+                Product::Dense { transpose_weights: self.flag(port, "transpose_b"), needs_matrix: true }
+            }
+            "BatchMatMulV2" if !self.flag(port, "adj_x") && self.is_settled(inputs[1]) => {
+                Product::Dense { transpose_weights: self.flag(port, "adj_y"), needs_matrix: false }
+            }
+            "Einsum" if inputs.len() == 2 && self.is_settled(inputs[1]) => {
+                Product::Einsum(Einsum::new(&node.info).ok()?)
+            }
+            _ => return None,
+        };
+        Some((product, inputs))
+    }
+
+    /// The stage that `port` applies to `value`, and its other inputs. Nothing can scale a residual.
+    fn stage(&self, port: Port, value: Port, may_scale: bool) -> Option<(Stage, Vec<Port>)> {
+        if let Some((function, [a, b])) = self.binary(port) {
+            let other = if a == value { b } else { a };
+            let stage = match function {
+                Binary::Add => Stage::Add,
+                Binary::Mul if may_scale && self.is_settled(other) => Stage::Arithmetic(function),
+                Binary::Sub | Binary::Div if may_scale && self.is_settled(b) => Stage::Arithmetic(function),
+                _ => return None,
+            };
+            return Some((stage, vec![other]));
+        }
+        let node = self.node(port).filter(|node| node.inputs[0] == value && self.is_channels_last(port))?;
+        let stage = match node.op() {
+            "BiasAdd" | "BiasAddV1" => Stage::BiasAdd,
+            "Reshape" => Stage::Reshape,
+            "Squeeze" => Stage::Squeeze(node.info.attr("squeeze_dims").ok()?),
+            "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3"
+                if may_scale && !self.flag(port, "is_training") && self.reads_only_first_output(port.node) =>
+            {
+                Stage::BatchNorm { epsilon: node.info.attr("epsilon").ok()? }
+            }
+            _ => return None,
+        };
+        Some((stage, node.inputs[1..].to_vec()))
+    }
+}
+
+pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
+    let mut value = Port::new(id, 0);
+    let (product, mut inputs) = matcher.product(value)?;
+    let mut linear = Linear { product, stages: Vec::new(), activation: Activation::None };
+    let mut has_residual = false;
+    while let Some(reader) = matcher.only_reader(value).filter(|_| linear.stages.len() < MAX_STAGES) {
+        if let Some(activation) = matcher.unary(reader).and_then(|(function, _)| activation(function)) {
+            (linear.activation, value) = (activation, reader);
+            break;
+        }
+        let Some((stage, operands)) = matcher.stage(reader, value, !has_residual) else { break };
+        if matches!(stage, Stage::Add) && !matcher.is_settled(operands[0]) && std::mem::replace(&mut has_residual, true)
+        {
+            break;
+        }
+        linear.stages.push(stage);
+        inputs.extend(operands);
+        value = reader;
+    }
+    let is_padded = inputs[0] != matcher.ir.nodes[id].inputs[0];
+    (is_padded || value.node != id).then(|| matcher.replace_by_group(value, &inputs, linear))
+}
+
+/// A value for each channel, which stays a borrow of an input until it has to be combined with another.
+#[derive(Default)]
+enum PerChannel<'a> {
+    #[default]
+    Absent,
+    Borrowed(&'a [f32]),
+    Owned(Tensor),
+}
+
+impl<'a> PerChannel<'a> {
+    fn values(&self) -> Option<&[f32]> {
+        match self {
+            PerChannel::Absent => None,
+            PerChannel::Borrowed(values) => Some(values),
+            PerChannel::Owned(values) => values.data().ok(),
+        }
+    }
+
+    /// Applies a function with a value for each channel, or with one for all. If absent, this counts as `neutral`.
+    fn apply(&mut self, function: Binary, operand: &[f32], neutral: f32, channels: usize) -> Option<()> {
+        let mut result = Tensor::for_overwrite(DType::Float, [channels]).ok()?;
+        let operand = if operand.len() == channels { Operand::Slice(operand) } else { Operand::Scalar(operand[0]) };
+        binary(
+            function,
+            self.values().map_or(Operand::Scalar(neutral), Operand::Slice),
+            operand,
+            result.data_mut().ok()?,
+        );
+        *self = PerChannel::Owned(result);
+        Some(())
+    }
+
+    fn combine(&mut self, function: Binary, operand: &'a [f32], neutral: f32, channels: usize) -> Option<()> {
+        if matches!((&self, function), (PerChannel::Absent, Binary::Add | Binary::Mul)) && operand.len() == channels {
+            *self = PerChannel::Borrowed(operand);
+            return Some(());
+        }
+        self.apply(function, operand, neutral, channels)
+    }
+}
+
+/// The stages so far, as `product * scale + bias + residual` in a shape.
+struct Folded<'a> {
+    shape: Shape,
+    channels: usize,
+    scale: PerChannel<'a>,
+    bias: PerChannel<'a>,
+    residual: Option<&'a [f32]>,
+}
+
+impl<'a> Folded<'a> {
+    fn per_channel(&self, operand: &'a Tensor) -> Option<&'a [f32]> {
+        [self.channels, 1]
+            .iter()
+            .any(|&len| is_trailing_block(operand, &self.shape, len))
+            .then(|| operand.data().ok())?
+    }
+
+    fn vector(&self, operand: &'a Tensor) -> Option<&'a [f32]> {
+        self.per_channel(operand).filter(|_| **operand.shape() == self.shape[self.shape.len().max(1) - 1..])
+    }
+
+    /// An infinite factor would meet the product and the bias apart, and could turn an infinity into NaN.
+    fn scale_bias(&mut self, function: Binary, by: &[f32]) -> Option<()> {
+        let is_tame = by.iter().fold(true, |all, by| all & by.is_finite() & (function == Binary::Mul || *by != 0.0));
+        match self.bias {
+            _ if !is_tame || self.residual.is_some() => None,
+            PerChannel::Absent => Some(()),
+            _ => self.bias.apply(function, by, 0.0, self.channels),
+        }
+    }
+
+    fn fold(&mut self, stage: &Stage, operands: &mut impl Iterator<Item = &'a Tensor>) -> Option<()> {
+        let channels = self.channels;
+        match stage {
+            Stage::BiasAdd if self.shape.len() < 2 => None,
+            Stage::BiasAdd => self.bias.combine(Binary::Add, self.vector(operands.next()?)?, 0.0, channels),
+            Stage::Add => {
+                let operand = operands.next()?;
+                if let Some(bias) = self.per_channel(operand) {
+                    return self.bias.combine(Binary::Add, bias, 0.0, channels);
+                }
+                let is_whole = is_trailing_block(operand, &self.shape, self.shape.iter().product());
+                (is_whole && self.residual.is_none()).then(|| self.residual = operand.data().ok())
+            }
+            Stage::Arithmetic(Binary::Sub) => {
+                self.bias.combine(Binary::Sub, self.per_channel(operands.next()?)?, 0.0, channels)
+            }
+            &Stage::Arithmetic(function) => {
+                let by = self.per_channel(operands.next()?)?;
+                self.scale_bias(function, by)?;
+                self.scale.combine(function, by, 1.0, channels)
+            }
+            Stage::BatchNorm { epsilon } => {
+                let mut next = || self.vector(operands.next()?).filter(|_| self.shape.len() == 4);
+                let [gamma, beta, mean, variance] = [next()?, next()?, next()?, next()?];
+                let factors = gamma.iter().zip(variance).map(|(gamma, variance)| gamma / (variance + epsilon).sqrt());
+                let factors = Tensor::from_iter([gamma.len()], factors).ok()?;
+                self.bias.apply(Binary::Sub, mean, 0.0, channels)?;
+                self.scale_bias(Binary::Mul, factors.data().ok()?)?;
+                self.scale.apply(Binary::Mul, factors.data().ok()?, 1.0, channels)?;
+                self.bias.apply(Binary::Add, beta, 0.0, channels)
+            }
+            Stage::Reshape => self.reshape(operands.next()?),
+            Stage::Squeeze(axes) => {
+                let axes = axes
+                    .iter()
+                    .map(|&axis| resolve_axis(axis, self.shape.len()).ok().filter(|&axis| self.shape[axis] == 1));
+                let axes: Shape = axes.collect::<Option<_>>()?;
+                let is_kept =
+                    |&(axis, &dim): &(usize, &usize)| if axes.is_empty() { dim != 1 } else { !axes.contains(&axis) };
+                self.shape = self.shape.iter().enumerate().filter(is_kept).map(|(_, &dim)| dim).collect();
+                Some(())
+            }
+        }
+    }
+
+    fn reshape(&mut self, sizes: &Tensor) -> Option<()> {
+        let (sizes, len) = (sizes.with_rank(1, "").ok()?.ints().ok()?, self.shape.iter().product::<usize>());
+        let mut shape: Shape = sizes.iter().map(|&size| if size == -1 { 1 } else { size as usize }).collect();
+        let known = checked_product(&shape).ok()?;
+        let mut open = sizes.iter().enumerate().filter(|(_, size)| **size == -1);
+        if let Some((axis, _)) = open.next() {
+            shape[axis] = len.checked_div(known).filter(|_| open.next().is_none())?;
+        }
+        (shape.iter().product::<usize>() == len).then(|| self.shape = shape)
+    }
+}
+
+impl Product {
+    /// The shape of the result, and how many of its trailing elements are one of each channel.
+    fn shape(&self, cx: &Context) -> Option<(Shape, usize)> {
+        let [x, weights] = cx.inputs();
+        let shape = match self {
+            Product::Convolution(convolution, margins) => {
+                convolution.output_shape(x.shape(), weights.shape(), *margins).ok()?
+            }
+            Product::TransposedConvolution(_) => x.to_shape("").ok().filter(|shape| shape.len() == 4)?,
+            Product::Dense { transpose_weights, needs_matrix } => {
+                let columns = weights.dims::<2>("").ok()?[usize::from(!transpose_weights)];
+                (x.rank() == 2 || (x.rank() > 2 && !needs_matrix)).then(|| x.shape().with_dim(x.rank() - 1, columns))?
+            }
+            Product::Einsum(einsum) => {
+                let [summed, _] = einsum.dense_axes()?;
+                let (kept, made) = (&x.shape()[..x.rank().checked_sub(summed)?], weights.shape().get(summed..)?);
+                return Some((Shape::new(kept).then(made), made.iter().product()));
+            }
+        };
+        shape.last().copied().map(|channels| (shape, channels))
+    }
+
+    fn run(&self, cx: &Context, shape: &Shape, epilogue: &Epilogue) -> Option<Tensor> {
+        let ([x, weights], pool) = (cx.inputs(), cx.pool());
+        match self {
+            Product::Convolution(convolution, margins) => {
+                convolution.forward(x, weights, *margins, epilogue, pool).ok()
+            }
+            Product::TransposedConvolution(convolution) => {
+                convolution.backward_input(shape, weights, cx.input(2), epilogue, pool).ok()
+            }
+            Product::Dense { transpose_weights, .. } => dense(x, weights, *transpose_weights, epilogue, pool).ok(),
+            Product::Einsum(einsum) => einsum.dense(x, weights, epilogue, pool).ok()?,
+        }
+    }
+}
+
+impl Fusion for Linear {
+    fn compute(&self, cx: &mut Context) -> Option<Tensor> {
+        let (shape, channels) =
+            self.product.shape(cx).filter(|(shape, _)| checked_product(shape).is_ok_and(|len| len > 0))?;
+        let (scale, bias) = Default::default();
+        let mut folded = Folded { shape: shape.clone(), channels, scale, bias, residual: None };
+        let first = if matches!(self.product, Product::TransposedConvolution(_)) { 3 } else { 2 };
+        let mut operands = (first..cx.input_count()).map(|index| cx.input(index));
+        self.stages.iter().try_for_each(|stage| folded.fold(stage, &mut operands))?;
+        let (scale, bias) = (folded.scale.values(), folded.bias.values());
+        let epilogue = Epilogue { scale, bias, residual: folded.residual, activation: self.activation };
+        self.product.run(cx, &shape, &epilogue)?.reshaped(&folded.shape).ok()
+    }
+}
