@@ -1,0 +1,85 @@
+//! Hashes of strings. Trained models depend on every bit of them.
+
+mod farmhash;
+
+use ferroflow_core::prelude::*;
+use siphasher::sip::SipHasher24;
+
+pub(crate) use self::farmhash::fingerprint64;
+use crate::strings::{excerpt, map_strings};
+
+const MURMUR_FACTOR: u64 = 0xC6A4_A793_5BD1_E995;
+const FINGERPRINT_BYTES: usize = 8;
+
+pub(crate) fn register(ops: &mut Registry) {
+    ops.add("StringToHashBucket", shapes::unchanged, |node| to_bucket(node, murmur64));
+    ops.add("StringToHashBucketFast", shapes::unchanged, |node| to_bucket(node, fingerprint64));
+    ops.add("StringToHashBucketStrong", shapes::unchanged, |node| {
+        let key: Vec<i64> = node.attr("key")?;
+        let key = <[i64; 2]>::try_from(key).map_err(|key| status!("key must have 2 elements, got {}", key.len()))?;
+        to_bucket(node, move |text| keyed_hash(key, text))
+    });
+    ops.add_fn("Fingerprint", fingerprint_shape, fingerprint);
+}
+
+fn shift_mix(value: u64) -> u64 {
+    value ^ value >> 47
+}
+
+fn scramble(word: u64) -> u64 {
+    shift_mix(word.wrapping_mul(MURMUR_FACTOR)).wrapping_mul(MURMUR_FACTOR)
+}
+
+/// MurmurHash64A, with TensorFlow's seed.
+fn murmur64(text: &[u8]) -> u64 {
+    let (words, tail) = text.as_chunks();
+    let start = 0xDE_CAFC_AFFE ^ (text.len() as u64).wrapping_mul(MURMUR_FACTOR);
+    let mut hash =
+        words.iter().fold(start, |hash, &word| (hash ^ scramble(u64::from_le_bytes(word))).wrapping_mul(MURMUR_FACTOR));
+    if !tail.is_empty() {
+        hash = (hash ^ tail.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))).wrapping_mul(MURMUR_FACTOR);
+    }
+    shift_mix(shift_mix(hash).wrapping_mul(MURMUR_FACTOR))
+}
+
+pub(crate) fn keyed_hash(key: [i64; 2], text: &[u8]) -> u64 {
+    SipHasher24::new_with_keys(key[0] as u64, key[1] as u64).hash(text)
+}
+
+/// One fingerprint from two, in which their order matters.
+pub(crate) fn combine(first: u64, second: u64) -> u64 {
+    shift_mix(scramble(first ^ MURMUR_FACTOR ^ scramble(second)))
+}
+
+fn to_bucket<H: Fn(&[u8]) -> u64 + Send + Sync + 'static>(node: &NodeInfo, hash: H) -> Result<impl Kernel + use<H>> {
+    let buckets = node.attr::<usize>("num_buckets")? as u64;
+    ensure!(buckets > 0, "num_buckets must be positive");
+    kernel(move |cx| map_strings(cx, |text| Ok((hash(text) % buckets) as i64)))
+}
+
+fn check_method(method: &Tensor) -> Result<()> {
+    let method = method.as_scalar::<TString>("method")?;
+    ensure!(**method == *b"farmhash64", "Unsupported method: {}", excerpt(method));
+    Ok(())
+}
+
+fn fingerprint_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.require_rank([1], 0)?;
+    let size = cx.constant(1).map(|method| check_method(&method).map(|()| FINGERPRINT_BYTES)).transpose()?;
+    cx.set_output(0, PartialShape::matrix(cx.input(0).with_rank_at_least(1)?.dim(0), size))
+}
+
+fn fingerprint(cx: &mut Context) -> Result<()> {
+    check_method(cx.input(1))?;
+    let mut data = cx.input(0).with_rank_at_least(1, "data")?.clone();
+    let (_, rows, width) = data.shape().split_at_axis(0);
+    if data.dtype() == DType::String {
+        data = Tensor::from_iter(data.shape(), data.data::<TString>()?.iter().map(|text| fingerprint64(text)))?;
+        if width == 1 {
+            return cx.set_output(0, data.bitcast(DType::UInt8, [rows, FINGERPRINT_BYTES])?);
+        }
+    }
+    let (bytes, size) = (data.bytes()?, width * data.dtype().size());
+    let hashes = Tensor::from_iter([rows], (0..rows).map(|row| fingerprint64(&bytes[row * size..][..size])))?;
+    cx.set_output(0, hashes.bitcast(DType::UInt8, [rows, FINGERPRINT_BYTES])?)
+}

@@ -1,0 +1,131 @@
+//! Character encodings, named as in ICU.
+
+use encoding_rs::DecoderResult;
+use ferroflow_core::prelude::*;
+
+use crate::strings::append;
+
+const BYTE_ORDER_MARK: u32 = 0xFEFF;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    Big,
+    Little,
+    /// Big-endian, unless a byte order mark says otherwise.
+    Marked,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Encoding {
+    Utf8,
+    /// UTF-16 and UTF-32, by the bytes in a unit.
+    Wide(usize, Order),
+    /// Each byte up to this one is its own code point.
+    Bytes(u8),
+    Legacy(&'static encoding_rs::Encoding),
+}
+
+/// Takes where a character starts, and the character unless it is malformed.
+type Sink<'a> = &'a mut dyn FnMut(usize, Option<char>) -> Result<()>;
+
+impl Encoding {
+    /// Case and punctuation do not matter.
+    pub fn named(name: &str) -> Option<Encoding> {
+        let bare: String = name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+        Some(match &*bare {
+            "utf8" => Encoding::Utf8,
+            "utf16" | "ucs2" => Encoding::Wide(2, Order::Marked),
+            "utf16be" => Encoding::Wide(2, Order::Big),
+            "utf16le" => Encoding::Wide(2, Order::Little),
+            "utf32" | "ucs4" => Encoding::Wide(4, Order::Marked),
+            "utf32be" => Encoding::Wide(4, Order::Big),
+            "utf32le" => Encoding::Wide(4, Order::Little),
+            "ascii" | "usascii" => Encoding::Bytes(0x7F),
+            "iso88591" | "latin1" | "l1" => Encoding::Bytes(0xFF),
+            _ => {
+                let labels = [name, &name.replace('_', "-"), &name.replace('-', "_"), &bare];
+                let find = |label: &&str| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+                Encoding::Legacy(labels.iter().find_map(find)?)
+            }
+        })
+    }
+
+    pub fn decode(self, text: &[u8], sink: Sink) -> Result<()> {
+        match self {
+            Encoding::Utf8 => decode_utf8(text, sink),
+            Encoding::Wide(width, order) => decode_wide(text, width, order, sink),
+            Encoding::Bytes(last) => {
+                text.iter().enumerate().try_for_each(|(at, &byte)| sink(at, (byte <= last).then_some(byte.into())))
+            }
+            Encoding::Legacy(encoding) => decode_legacy(text, encoding, sink),
+        }
+    }
+
+    /// Writes UTF-8, or UTF-16 or UTF-32 with the big end first.
+    pub fn encode(self, code: u32, text: &mut Vec<u8>) -> Result<()> {
+        let character = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
+        match self {
+            Encoding::Wide(2, _) => {
+                character.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| append(text, &unit.to_be_bytes()))
+            }
+            Encoding::Wide(..) => append(text, &code.to_be_bytes()),
+            _ => append(text, character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+}
+
+fn decode_utf8(text: &[u8], sink: Sink) -> Result<()> {
+    let mut start = 0;
+    for chunk in text.utf8_chunks() {
+        chunk.valid().char_indices().try_for_each(|(at, character)| sink(start + at, Some(character)))?;
+        start += chunk.valid().len();
+        if !chunk.invalid().is_empty() {
+            sink(start, None)?;
+        }
+        start += chunk.invalid().len();
+    }
+    Ok(())
+}
+
+fn decode_wide(text: &[u8], width: usize, order: Order, sink: Sink) -> Result<()> {
+    let read = |at: usize, is_little: bool| {
+        let (bytes, shift_in) = (text.get(at..at + width)?.iter(), |unit, &byte| unit << 8 | u32::from(byte));
+        Some(if is_little { bytes.rfold(0, shift_in) } else { bytes.fold(0, shift_in) })
+    };
+    let marked = |is_little| order == Order::Marked && read(0, is_little) == Some(BYTE_ORDER_MARK);
+    let is_little = order == Order::Little || marked(true);
+    // A byte order mark counts as part of the first character.
+    let (mut start, mut at) = (0, if marked(is_little) { width } else { 0 });
+    while at < text.len() {
+        let (code, units) = match (read(at, is_little), read(at + width, is_little)) {
+            (Some(high @ 0xD800..0xDC00), Some(low @ 0xDC00..0xE000)) if width == 2 => {
+                (Some(0x10000 + ((high & 0x3FF) << 10 | low & 0x3FF)), 2)
+            }
+            (Some(0xD800..0xDC00), None) if width == 2 => (None, 2),
+            (unit, _) => (unit, 1),
+        };
+        sink(start, code.and_then(char::from_u32))?;
+        at += units * width;
+        start = at;
+    }
+    Ok(())
+}
+
+/// The decoder gets a byte at a time, which shows where each character starts.
+fn decode_legacy(text: &[u8], encoding: &'static encoding_rs::Encoding, sink: Sink) -> Result<()> {
+    let (mut decoder, mut buffer) = (encoding.new_decoder_without_bom_handling(), [0; 16]);
+    let (mut start, mut at) = (0, 0);
+    loop {
+        let next = &text[at..text.len().min(at + 1)];
+        let (result, read, written) = decoder.decode_to_utf8_without_replacement(next, &mut buffer, next.is_empty());
+        at += read;
+        for character in String::from_utf8_lossy(&buffer[..written]).chars() {
+            sink(std::mem::replace(&mut start, at), Some(character))?;
+        }
+        match result {
+            DecoderResult::Malformed(..) => sink(std::mem::replace(&mut start, at), None)?,
+            _ if next.is_empty() => return Ok(()),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Between encoded strings and code points.
+
+mod encoding;
+mod script;
+
+use ferroflow_core::prelude::*;
+
+use self::encoding::Encoding;
+use crate::strings::{checked_splits, push, rewrite_strings, row_splits, write_strings};
+
+pub(crate) fn register(ops: &mut Registry) {
+    ops.add("UnicodeDecode", decode_shape, decode);
+    ops.add("UnicodeDecodeWithOffsets", decode_shape, decode);
+    ops.add("UnicodeEncode", encode_shape, encode);
+    ops.add("UnicodeTranscode", shapes::unchanged, transcode);
+    ops.add_fn("UnicodeScript", shapes::unchanged, script::script);
+}
+
+/// What becomes of malformed input.
+struct Policy {
+    is_strict: bool,
+    /// `None` drops it.
+    replacement: Option<u32>,
+    replaces_controls: bool,
+}
+
+impl Policy {
+    fn new(node: &NodeInfo) -> Result<Policy> {
+        let (errors, replacement): (String, usize) = (node.attr("errors")?, node.attr("replacement_char")?);
+        ensure!(replacement <= char::MAX as usize, "replacement_char {replacement} is not a code point");
+        Ok(Policy {
+            is_strict: errors == "strict",
+            replacement: (errors != "ignore").then_some(replacement as u32),
+            replaces_controls: node.attr_or("replace_control_characters", false)?,
+        })
+    }
+
+    fn screen(&self, character: Option<char>) -> Option<char> {
+        character.filter(|&character| character >= ' ' || !self.replaces_controls)
+    }
+
+    fn resolve(&self, character: Option<char>) -> Result<Option<u32>> {
+        ensure!(character.is_some() || !self.is_strict, "Invalid formatting on input string");
+        Ok(self.screen(character).map(u32::from).or(self.replacement))
+    }
+}
+
+fn encoding(node: &NodeInfo, attr: &str) -> Result<Encoding> {
+    let name: String = node.attr(attr)?;
+    Encoding::named(&name).ok_or_else(|| status!("Could not create converter for {attr}: {name}"))
+}
+
+fn decode_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.set_outputs(vec![PartialShape::vector(Dim::UNKNOWN); cx.output_count()])?;
+    cx.set_output(0, [cx.input(0).num_elements() + 1])
+}
+
+fn decode(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let (policy, encoding) = (Policy::new(node)?, encoding(node, "input_encoding")?);
+    kernel(move |cx| {
+        let (strings, wants_offsets) = (cx.input(0).data::<TString>()?, cx.output_count() > 2);
+        let (mut splits, mut codes, mut offsets) = (try_reserve(strings.len() + 1)?, Vec::new(), Vec::new());
+        splits.push(0);
+        for string in strings {
+            encoding.decode(string, &mut |offset, character| {
+                let Some(code) = policy.resolve(character)? else { return Ok(()) };
+                push(&mut codes, code as i32)?;
+                if wants_offsets { push(&mut offsets, offset as i64) } else { Ok(()) }
+            })?;
+            splits.push(codes.len());
+        }
+        cx.set_outputs([row_splits(cx.output_dtype(0), &splits)?, Tensor::vector(&codes)?])?;
+        if wants_offsets { cx.set_output(2, Tensor::vector(&offsets)?) } else { Ok(()) }
+    })
+}
+
+fn encode_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.require_rank([0, 1], 1)?;
+    cx.set_output(0, [cx.input(1).dim(0) - 1])
+}
+
+fn encode(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let (policy, encoding) = (Policy::new(node)?, encoding(node, "output_encoding")?);
+    kernel(move |cx| {
+        let codes = cx.input(0).as_vector::<i32>("input_values")?;
+        let splits = checked_splits(cx.input(1).with_rank(1, "input_splits")?, codes.len(), "input_splits")?;
+        let write = |row: usize, text: &mut Vec<u8>| {
+            for &code in &codes[splits[row]..splits[row + 1]] {
+                policy.resolve(char::from_u32(code as u32))?.map_or(Ok(()), |code| encoding.encode(code, text))?;
+            }
+            Ok(())
+        };
+        cx.set_output(0, write_strings(cx.pool(), &[splits.len() - 1], &write)?)
+    })
+}
+
+fn transcode(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let (from, to) = (encoding(node, "input_encoding")?, encoding(node, "output_encoding")?);
+    let policy = Policy::new(node)?;
+    kernel(move |cx| {
+        rewrite_strings(cx, |input, text| {
+            // Unlike decoding, strict transcoding fails on a control character that is to be replaced.
+            from.decode(input, &mut |_, character| {
+                policy.resolve(policy.screen(character))?.map_or(Ok(()), |code| to.encode(code, text))
+            })
+        })
+    })
+}
