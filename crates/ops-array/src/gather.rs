@@ -110,6 +110,17 @@ pub(crate) fn take(pool: &Pool, input: &Tensor, axis: usize, positions: &[i64]) 
     Tables { tables, size, width, count }.gather(pool, input, positions, input.shape().with_dim(axis, count))
 }
 
+/// `count` elements of each row of the last axis, at columns that are known to be on it.
+pub(crate) fn take_from_rows(
+    pool: &Pool,
+    input: &Tensor,
+    columns: &[i64],
+    count: usize,
+    shape: Shape,
+) -> Result<Tensor> {
+    Tables { tables: 1, size: input.last_dim(), width: 1, count }.gather(pool, input, columns, shape)
+}
+
 fn gather(pool: &Pool, params: &Tensor, indices: &Tensor, axis: usize, batch: usize) -> Result<Tensor> {
     let dims = params.with_rank_at_least(axis + 1, "params")?.shape();
     ensure!(batch <= axis, "batch_dims ({batch}) must be less than or equal to axis ({axis})");

@@ -3,33 +3,53 @@
 mod arguments;
 mod broadcast;
 mod copy;
+mod data_format;
 mod diagnostics;
+mod diagonal;
 mod fill;
 mod gather;
 mod join;
 mod nonzero;
 mod pad;
+mod patches;
 mod pieces;
 mod reshape;
+mod reverse;
+mod scatter;
+mod search;
 mod slice;
+mod space;
 mod split;
+mod stitch;
 mod strided_slice;
 mod summary;
+mod top_k;
 mod transpose;
+mod unique;
 
 use ferroflow_core::prelude::Registry;
 
 pub fn register(ops: &mut Registry) {
     broadcast::register(ops);
+    data_format::register(ops);
     diagnostics::register(ops);
+    diagonal::register(ops);
     fill::register(ops);
     gather::register(ops);
     join::register(ops);
     nonzero::register(ops);
     pad::register(ops);
+    patches::register(ops);
     reshape::register(ops);
+    reverse::register(ops);
+    scatter::register(ops);
+    search::register(ops);
     slice::register(ops);
+    space::register(ops);
     split::register(ops);
+    stitch::register(ops);
     strided_slice::register(ops);
+    top_k::register(ops);
     transpose::register(ops);
+    unique::register(ops);
 }

@@ -1,4 +1,4 @@
-//! Ops that read a tensor's shape, or change it without touching the elements.
+//! Ops that read a tensor's shape, or change it or nothing and leave the elements as they are.
 
 use ferroflow_core::prelude::*;
 
@@ -14,6 +14,9 @@ pub(crate) fn register(ops: &mut Registry) {
     ops.add("Squeeze", squeeze_shape, squeeze);
     ops.add("EnsureShape", ensure_shape_shape, ensure_shape);
     ops.add_fn("Bitcast", bitcast_shape, bitcast);
+    for name in ["DeepCopy", "Copy", "CopyHost"] {
+        ops.add_fn(name, shapes::unchanged, |cx| cx.set_output(0, cx.input(0).deep_copy()?));
+    }
 }
 
 fn shape_shape(cx: &mut ShapeContext) -> Result<()> {

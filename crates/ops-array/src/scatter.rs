@@ -1,0 +1,227 @@
+//! Writing slices by index, into a tensor, a ref variable or a resource variable.
+
+use ferroflow_core::prelude::*;
+
+use crate::arguments::ignores_bad_indices;
+use crate::copy::copy_run;
+use crate::gather::{check_indices, flatten_indices};
+
+/// How an update meets the element that it lands on.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Update,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
+    Max,
+}
+
+/// How an op's indices name slices.
+#[derive(Clone, Copy, PartialEq)]
+enum Indexing {
+    /// Each index is a row.
+    Rows,
+    /// Each index is a row, modulo their number.
+    WrappedRows,
+    /// The last axis holds tuples. A vector is a list of rows.
+    Tuples,
+    /// The last axis holds tuples, even in a vector.
+    StrictTuples,
+}
+
+pub(crate) fn register(ops: &mut Registry) {
+    use {Indexing::*, Mode::*};
+    let rows = [
+        (Update, "ScatterUpdate", "ResourceScatterUpdate"),
+        (Add, "ScatterAdd", "ResourceScatterAdd"),
+        (Sub, "ScatterSub", "ResourceScatterSub"),
+        (Mul, "ScatterMul", "ResourceScatterMul"),
+        (Div, "ScatterDiv", "ResourceScatterDiv"),
+        (Min, "ScatterMin", "ResourceScatterMin"),
+        (Max, "ScatterMax", "ResourceScatterMax"),
+    ];
+    let tuples = [
+        (Update, "ScatterNdUpdate", "ResourceScatterNdUpdate", "TensorScatterUpdate"),
+        (Add, "ScatterNdAdd", "ResourceScatterNdAdd", "TensorScatterAdd"),
+        (Sub, "ScatterNdSub", "ResourceScatterNdSub", "TensorScatterSub"),
+        (Min, "ScatterNdMin", "ResourceScatterNdMin", "TensorScatterMin"),
+        (Max, "ScatterNdMax", "ResourceScatterNdMax", "TensorScatterMax"),
+    ];
+    let mut add = |name, mode, indexing| {
+        ops.add(name, move |cx| shape(cx, indexing), move |node| Scatter::new(node, mode, indexing));
+    };
+    for (mode, on_ref, on_resource) in rows {
+        add(on_ref, mode, Rows);
+        add(on_resource, mode, Rows);
+    }
+    for (mode, on_ref, on_resource, on_tensor) in tuples {
+        add(on_ref, mode, Tuples);
+        add(on_resource, mode, Tuples);
+        add(on_tensor, mode, StrictTuples);
+    }
+    add("ScatterNdNonAliasingAdd", Add, Tuples);
+    add("InplaceUpdate", Update, WrappedRows);
+    add("InplaceAdd", Add, WrappedRows);
+    add("InplaceSub", Sub, WrappedRows);
+    ops.add("ScatterNd", scatter_nd_shape, scatter_nd);
+}
+
+fn check_tuples(target: &PartialShape, indices: &PartialShape, updates: &PartialShape) -> Result<()> {
+    if let (Some(2..), Some(depth)) = (indices.rank(), indices.dim(-1).known()) {
+        updates.merge(&indices.slice(0, -1).concat(&target.slice(depth as i64, i64::MAX)))?;
+    }
+    Ok(())
+}
+
+fn shape(cx: &mut ShapeContext, indexing: Indexing) -> Result<()> {
+    let (target, indices, updates) = (cx.variable_shape(0), cx.input(1), cx.input(2));
+    match indexing {
+        Indexing::Rows if updates.rank() != Some(0) => {
+            drop(updates.merge(&indices.concat(&target.slice(1, i64::MAX)))?)
+        }
+        Indexing::Tuples | Indexing::StrictTuples => check_tuples(&target, indices, updates)?,
+        _ => {}
+    }
+    if cx.output_count() > 0 { cx.forward(0, 0) } else { Ok(()) }
+}
+
+fn scatter_nd_shape(cx: &mut ShapeContext) -> Result<()> {
+    let target = cx.input_as_shape(2)?;
+    check_tuples(&target, &cx.input(0).with_rank_at_least(1)?, &cx.input(1).with_rank_at_least(1)?)?;
+    cx.set_output(0, target)
+}
+
+/// Slices of `width` elements at checked positions. A negative position is passed over.
+#[derive(Clone, Copy)]
+pub(crate) struct Slices<'a> {
+    pub positions: &'a [i64],
+    pub width: usize,
+}
+
+impl Slices<'_> {
+    /// Calls `f` with each slice of `to` and its update, in order, so that the last of several updates stays.
+    #[inline]
+    fn pairs<T>(self, to: &mut [T], updates: &[T], mut f: impl FnMut(&mut [T], &[T])) {
+        let pairs = self.positions.iter().zip(updates.chunks(self.width)).filter(|(position, _)| **position >= 0);
+        pairs.for_each(|(&position, update)| f(&mut to[position as usize * self.width..][..update.len()], update));
+    }
+
+    #[inline(never)]
+    fn combine<T: Element + Copy>(self, target: &mut Tensor, updates: &Tensor, f: impl Fn(T, T) -> T) -> Result<()> {
+        self.pairs(target.data_mut()?, updates.data()?, |to, update| {
+            to.iter_mut().zip(update).for_each(|(to, &update)| *to = f(*to, update));
+        });
+        Ok(())
+    }
+
+    /// `updates` holds a slice for each position.
+    pub fn write(self, mode: Mode, target: &mut Tensor, updates: &Tensor) -> Result<()> {
+        let dtype = target.dtype();
+        ensure!(dtype == updates.dtype(), "cannot scatter {} updates into {target}", updates.dtype());
+        if updates.is_empty() {
+            return Ok(());
+        }
+        match (mode, dtype) {
+            (Mode::Update, _) => dispatch!(Width, dtype, T => {
+                self.pairs::<T>(target.data_mut()?, updates.data()?, copy_run);
+                Ok(())
+            }),
+            (Mode::Add, DType::String) => {
+                let mut result = Ok(());
+                self.pairs::<TString>(target.data_mut()?, updates.data()?, |to, update| {
+                    for (to, update) in to.iter_mut().zip(update) {
+                        TString::concat(&[to, update]).map_or_else(|status| result = Err(status), |both| *to = both);
+                    }
+                });
+                result
+            }
+            (Mode::Add | Mode::Max, DType::Bool) => self.combine(target, updates, |a: bool, b| a | b),
+            (Mode::Sub, DType::Bool) => self.combine(target, updates, |a: bool, b| a ^ b),
+            (Mode::Min, DType::Bool) => self.combine(target, updates, |a: bool, b| a & b),
+            (Mode::Add, _) => dispatch!(Number, dtype, T => self.combine(target, updates, T::plus)),
+            (Mode::Sub, _) => dispatch!(Number, dtype, T => self.combine(target, updates, T::minus)),
+            (Mode::Mul, _) => dispatch!(Number, dtype, T => self.combine(target, updates, T::times)),
+            (Mode::Div, _) => dispatch!(Number, dtype, T => self.combine(target, updates, T::over)),
+            (Mode::Min, _) => {
+                dispatch!(Real, dtype, T => self.combine(target, updates, |a: T, b| if b < a { b } else { a }))
+            }
+            (Mode::Max, _) => {
+                dispatch!(Real, dtype, T => self.combine(target, updates, |a: T, b| if b > a { b } else { a }))
+            }
+        }
+    }
+}
+
+struct Scatter {
+    mode: Mode,
+    indexing: Indexing,
+    ignores_bad_indices: bool,
+    /// TensorFlow refuses a divisor of zero in every dtype for a resource variable.
+    refuses_zero: bool,
+}
+
+impl Scatter {
+    fn new(node: &NodeInfo, mode: Mode, indexing: Indexing) -> Result<Scatter> {
+        let strict = node.inputs[0].dtype == DType::Resource || DTypeSet::INT.contains(node.inputs[2].dtype.storage());
+        let refuses_zero = mode == Mode::Div && strict;
+        Ok(Scatter { mode, indexing, ignores_bad_indices: ignores_bad_indices(node)?, refuses_zero })
+    }
+
+    fn apply(&self, target: &mut Tensor, indices: &Tensor, updates: &Tensor) -> Result<()> {
+        let dims = target.with_rank_at_least(1, "the tensor to scatter into")?.shape().clone();
+        let (outer, depth) = match (self.indexing, &**indices.shape()) {
+            (Indexing::Rows, all) | (Indexing::Tuples | Indexing::WrappedRows, all @ [_]) => (all, 1),
+            (Indexing::Tuples | Indexing::StrictTuples, [outer @ .., depth]) => (outer, *depth),
+            _ => bail!("indices must not have shape {}", indices.shape()),
+        };
+        ensure!(depth <= dims.len(), "indices of shape {} do not index into shape {dims}", indices.shape());
+        let shape = Shape::new(outer).then(&dims[depth..]);
+        let is_uniform = self.indexing == Indexing::Rows && updates.rank() == 0;
+        ensure!(is_uniform || *updates.shape() == shape, "updates must have shape {shape}, got {}", updates.shape());
+        if self.refuses_zero {
+            let has_zero = dispatch!(Number, updates.dtype(), T => Ok(updates.data::<T>()?.contains(&T::ZERO)))?;
+            ensure!(!has_zero, "updates must not contain 0");
+        }
+        let positions = match self.indexing {
+            Indexing::Rows => indices.ints().and_then(|rows| check_indices(&rows, dims[0]).map(|()| rows))?,
+            Indexing::WrappedRows if target.is_empty() => return Ok(()),
+            Indexing::WrappedRows => indices.ints()?.iter().map(|row| row.rem_euclid(dims[0] as i64)).collect(),
+            _ if indices.is_empty() && updates.is_empty() => return Ok(()),
+            _ => {
+                ensure!(!target.is_empty(), "Indices and updates specified for empty output of shape {dims}");
+                ensure!(depth > 0 && !outer.is_empty(), "indices must not have shape {}", indices.shape());
+                flatten_indices(indices, indices.len() / depth, &dims[..depth], self.ignores_bad_indices)?.into()
+            }
+        };
+        let slices = Slices { positions: &positions, width: dims[depth..].iter().product() };
+        if is_uniform {
+            slices.write(self.mode, target, &updates.broadcast_to(&shape)?)
+        } else {
+            slices.write(self.mode, target, updates)
+        }
+    }
+}
+
+impl Kernel for Scatter {
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        if cx.node().inputs[0].is_ref || cx.output_count() == 0 {
+            cx.variable(0)?.update(|target| self.apply(target, cx.input(1), cx.input(2)))?;
+            return cx.set_outputs((cx.output_count() > 0).then(|| cx.input(0).clone()));
+        }
+        let mut result = cx.take_input(0);
+        self.apply(&mut result, cx.input(1), cx.input(2))?;
+        cx.set_output(0, result)
+    }
+}
+
+fn scatter_nd(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let scatter = Scatter::new(node, Mode::Add, Indexing::StrictTuples)?;
+    kernel(move |cx| {
+        let [indices, updates, shape] = cx.inputs();
+        let mut result = Tensor::zeros(updates.dtype(), shape.to_shape("shape")?)?;
+        scatter.apply(&mut result, indices, updates)?;
+        cx.set_output(0, result)
+    })
+}
