@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -17,8 +18,11 @@ pub enum Profile {
     Release,
 }
 
+/// Cargo names the package's folder when it runs xtask, which stays right if the checkout has moved since the build.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
+    static PACKAGE: LazyLock<PathBuf> =
+        LazyLock::new(|| env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()).into());
+    PACKAGE.parent().expect("xtask is a folder of the workspace")
 }
 
 pub fn target() -> PathBuf {
