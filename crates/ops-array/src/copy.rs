@@ -92,6 +92,21 @@ fn transpose<T: Element>(plane: Plane, to: &mut [T], from: &[T]) {
     }
 }
 
+/// Transposes each of the matrices of four-byte elements that `input` holds, and keeps its shape.
+fn transpose_words(pool: &Pool, input: Tensor, rows: usize, columns: usize) -> Result<Tensor> {
+    let (dtype, shape, len) = (input.dtype(), input.shape().clone(), rows * columns);
+    let (input, mut result) = (input.bitcast(DType::Float, &shape)?, Tensor::for_overwrite(DType::Float, &shape)?);
+    let from = input.data::<f32>()?;
+    let (outer, inner) =
+        if from.len() / len >= 4 * pool.threads() { (pool, Pool::serial()) } else { (Pool::serial(), pool) };
+    outer.for_chunks(result.data_mut()?, len, len, |first, to| {
+        for (to, from) in to.chunks_mut(len).zip(from[first * len..].chunks(len)) {
+            ferroflow_cpu::transpose(inner, from, rows, columns, to);
+        }
+    });
+    result.bitcast(dtype, shape)
+}
+
 type Axes = SmallVec<[(usize, isize); 6]>;
 
 /// The sizes and strides of a region, with neighbouring axes joined wherever the strides allow it.
@@ -170,6 +185,13 @@ pub(crate) fn strided_as(
     let axes = merge_axes(shape, strides);
     if let [] | [(_, 1)] = *axes {
         return input.part(start, result);
+    }
+    if let [ref batch @ .., (columns @ 4.., 1), (rows @ 4.., step)] = *axes
+        && step == columns as isize
+        && (batch.is_empty() || matches!(batch, [(_, step)] if *step == (rows * columns) as isize))
+        && Bits::<4>::holds(input.dtype())
+    {
+        return transpose_words(pool, input.part(start, result)?, rows, columns);
     }
     let mut result = Tensor::for_overwrite(input.dtype(), result)?;
     dispatch!(Width, input.dtype(), T => {
