@@ -1,5 +1,6 @@
 //! Files that are a series of records: TFRecords, lines of text, or pieces of one size.
 
+use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use ferroflow_tensor::{Result, bail, ensure};
@@ -32,11 +33,30 @@ impl Compression {
     }
 }
 
+/// The layout of a file of records of one size.
+#[derive(Clone, Copy, Debug)]
+pub struct FixedLength {
+    header: u64,
+    record: u64,
+    footer: u64,
+    hop: u64,
+}
+
+impl FixedLength {
+    /// Records start every `hop` bytes, and may overlap. With a `hop` of 0, each follows the one before.
+    pub fn new(header: u64, record: u64, footer: u64, hop: u64) -> Result<FixedLength> {
+        ensure!(record > 0, "record_bytes must be > 0");
+        Ok(FixedLength { header, record, footer, hop: if hop == 0 { record } else { hop } })
+    }
+}
+
 /// Reads a file from front to back. Each method gives `None` at the end.
 pub struct Reader {
     path: String,
     input: BufReader<Box<dyn Read + Send + Sync>>,
     offset: u64,
+    /// What was read of the next fixed-length record and beyond, to tell whether it is part of the footer.
+    ahead: VecDeque<u8>,
 }
 
 impl Reader {
@@ -47,7 +67,13 @@ impl Reader {
             Compression::Zlib => Box::new(read::ZlibDecoder::new(stream)),
             Compression::Gzip => Box::new(read::MultiGzDecoder::new(stream)),
         };
-        Ok(Reader { path: path.to_owned(), input: BufReader::with_capacity(CHUNK, input), offset: 0 })
+        let input = BufReader::with_capacity(CHUNK, input);
+        Ok(Reader { path: path.to_owned(), input, offset: 0, ahead: VecDeque::new() })
+    }
+
+    /// The number of bytes that were read, after decompression.
+    pub fn offset(&self) -> u64 {
+        self.offset
     }
 
     /// Takes `limit` bytes, or those up to and with a delimiter. Memory grows with what is there, not with the limit.
@@ -82,6 +108,29 @@ impl Reader {
         let ended = line.pop_if(|last| *last == b'\n').is_some();
         line.retain(|&byte| byte != b'\r');
         Ok((ended || !line.is_empty()).then_some(line))
+    }
+
+    /// Passes over `len` bytes, or all that are left.
+    pub fn skip(&mut self, len: u64) -> Result<()> {
+        let skipped = io::copy(&mut self.input.by_ref().take(len), &mut io::sink());
+        self.offset += skipped.map_err(|error| status_of(error).at(&self.path))?;
+        Ok(())
+    }
+
+    /// The next record that is whole, and has a whole footer after it.
+    pub fn fixed_length(&mut self, layout: FixedLength) -> Result<Option<Vec<u8>>> {
+        self.skip(layout.header.saturating_sub(self.offset))?;
+        let needed = layout.record.saturating_add(layout.footer);
+        let more = self.bytes(needed - self.ahead.len() as u64)?;
+        self.ahead.try_reserve(more.len())?;
+        self.ahead.extend(more);
+        if (self.ahead.len() as u64) < needed {
+            return Ok(None);
+        }
+        let record = self.ahead.range(..layout.record as usize).copied().collect();
+        self.ahead.drain(..layout.hop.min(needed) as usize);
+        self.skip(layout.hop.saturating_sub(needed))?;
+        Ok(Some(record))
     }
 
     /// The next TFRecord. One that is cut short or fails a checksum is `DATA_LOSS`.

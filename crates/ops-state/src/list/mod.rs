@@ -1,0 +1,149 @@
+//! Tensor lists: values that hold a series of tensors. An op changes a list in place unless another value shares it.
+
+mod bulk;
+mod elements;
+
+use ferroflow_core::graph::shape_to_proto;
+use ferroflow_core::prelude::*;
+use ferroflow_proto::Message;
+use ferroflow_proto::prost::encoding::encode_varint;
+
+pub(crate) fn register(ops: &mut Registry) {
+    bulk::register(ops);
+    elements::register(ops);
+}
+
+#[derive(Clone)]
+struct List {
+    /// One that was never set reads as zeros.
+    items: Vec<Option<Tensor>>,
+    dtype: DType,
+    shape: PartialShape,
+    /// -1 for no limit.
+    max_len: i64,
+}
+
+impl List {
+    /// An empty list of the node's `element_dtype`, whose `element_shape` is an input.
+    fn new(cx: &Context, shape_input: usize) -> Result<List> {
+        let (dtype, shape) = (cx.node().attr("element_dtype")?, spelled_shape(cx.input(shape_input))?);
+        Ok(List { items: Vec::new(), dtype, shape, max_len: -1 })
+    }
+
+    fn of(input: &Tensor) -> Result<&List> {
+        input.as_scalar::<Variant>("the list")?.get()
+    }
+
+    /// Outputs the list of the first input, after a change.
+    fn change(cx: &mut Context, change: impl FnOnce(&mut List, &mut Context) -> Result<()>) -> Result<()> {
+        let mut handle = cx.take_input(0);
+        handle.with_rank(0, "the list")?;
+        change(handle.data_mut::<Variant>()?[0].make_mut()?, cx)?;
+        cx.set_output(0, handle)
+    }
+
+    fn output(self, cx: &Context) -> Result<()> {
+        cx.set_output(0, Tensor::scalar(Variant::new(self))?)
+    }
+
+    fn holding(&self, dtype: DType) -> Result<&List> {
+        ensure!(self.dtype == dtype, "Invalid data types; op elements {dtype} but list elements {}", self.dtype);
+        Ok(self)
+    }
+
+    fn check_item(&self, dtype: DType, shape: &[usize]) -> Result<()> {
+        let fits = self.holding(dtype)?.shape.accepts(shape);
+        ensure!(fits, "an item of shape {shape:?} is incompatible with a list of element shape {}", self.shape);
+        Ok(())
+    }
+
+    fn push(&mut self, item: Tensor) -> Result<()> {
+        self.items.try_reserve(1)?;
+        self.items.push(Some(item));
+        Ok(())
+    }
+
+    fn resize(&mut self, len: usize) -> Result<()> {
+        self.items.try_reserve(len.saturating_sub(self.items.len()))?;
+        self.items.resize(len, None);
+        Ok(())
+    }
+
+    fn item(&self, index: i64) -> Result<&Option<Tensor>> {
+        let item = usize::try_from(index).ok().and_then(|index| self.items.get(index));
+        item.ok_or_else(|| status!("Trying to access element {index} in a list with {} elements.", self.items.len()))
+    }
+}
+
+/// A vector in which -1 is an unknown size, or the scalar -1 for an unknown rank.
+fn spelled_shape(tensor: &Tensor) -> Result<PartialShape> {
+    if tensor.rank() == 0 && tensor.scalar_int("element_shape")? == -1 {
+        return Ok(PartialShape::unknown());
+    }
+    PartialShape::from_signed(&tensor.with_rank(1, "element_shape")?.ints()?)
+}
+
+fn fully_defined(shape: &PartialShape) -> Result<Shape> {
+    shape.to_shape().ok_or_else(|| status!("a list with missing elements needs a fully defined element_shape: {shape}"))
+}
+
+impl VariantValue for List {
+    fn type_name(&self) -> &'static str {
+        "tensorflow::TensorList"
+    }
+
+    fn zeros_like(&self) -> Result<Variant> {
+        let items = self.items.iter().map(|item| item.as_ref().map(Tensor::zeros_like).transpose());
+        Ok(Variant::new(List { items: items.collect::<Result<_>>()?, shape: self.shape.clone(), ..*self }))
+    }
+
+    fn add(&self, other: &Variant) -> Result<Variant> {
+        let other = other.get::<List>()?.holding(self.dtype)?;
+        let (a, b) = (self.items.len(), other.items.len());
+        ensure!(a == b, "Trying to add two lists of tensors with different lengths: {a} and {b}");
+        let mut sum = List { items: self.items.clone(), shape: self.shape.merge(&other.shape)?, ..*self };
+        for (total, term) in sum.items.iter_mut().zip(&other.items) {
+            match (total, term) {
+                (Some(total), Some(term)) => total.accumulate(term)?,
+                (Some(_), None) => {}
+                (total, _) => total.clone_from(term),
+            }
+        }
+        Ok(Variant::new(sum))
+    }
+
+    fn encode(&self) -> Result<(Vec<u8>, Vec<Tensor>)> {
+        let unset: Vec<u64> = (0..).zip(&self.items).filter(|item| item.1.is_none()).map(|item| item.0).collect();
+        let mut metadata = Vec::new();
+        for number in [&[unset.len() as u64], &*unset, &[self.dtype as u64, self.max_len as u64]].concat() {
+            encode_varint(number, &mut metadata);
+        }
+        metadata.extend(shape_to_proto(&self.shape).encode_to_vec());
+        Ok((metadata, self.items.iter().flatten().cloned().collect()))
+    }
+}
+
+/// What is known of the elements of an input's list, which must have the node's `element_dtype`.
+fn known_elements(cx: &ShapeContext, input: usize) -> Result<PartialShape> {
+    let ([held], dtype) = (cx.handle_data(input), cx.node().attr::<DType>("element_dtype")?) else {
+        return Ok(PartialShape::unknown());
+    };
+    ensure!(held.dtype == dtype, "Expected list with element dtype {dtype} but got {}", held.dtype);
+    Ok(held.shape.clone())
+}
+
+fn set_elements(cx: &mut ShapeContext, shape: PartialShape) -> Result<()> {
+    cx.set_handle_data(0, vec![ShapeAndType { shape, dtype: cx.node().attr("element_dtype")? }])
+}
+
+/// The rule of an op that makes a list whose `element_shape` is input `SHAPE`.
+fn new_list_shape<const SHAPE: usize>(cx: &mut ShapeContext) -> Result<()> {
+    set_elements(cx, cx.input_as_shape_or_unknown(SHAPE)?)?;
+    shapes::scalars(cx)
+}
+
+/// The rule of an op that puts items into the list of its first input.
+fn same_list_shape(cx: &mut ShapeContext) -> Result<()> {
+    set_elements(cx, known_elements(cx, 0)?)?;
+    shapes::scalars(cx)
+}

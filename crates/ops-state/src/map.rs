@@ -1,0 +1,110 @@
+//! Tensor maps: values that hold tensors by tensor keys.
+
+use std::hash::{Hash, Hasher};
+
+use ferroflow_core::prelude::*;
+use indexmap::IndexMap;
+
+use crate::named::count;
+
+pub(crate) fn register(ops: &mut Registry) {
+    ops.add_fn("EmptyTensorMap", shapes::scalars, |cx| cx.set_output(0, Tensor::scalar(Variant::new(Map::default()))?));
+    ops.add_fn("TensorMapSize", shapes::scalars, |cx| cx.set_output(0, count(Map::of(cx)?.0.len())?));
+    ops.add_fn("TensorMapHasKey", shapes::scalars, |cx| {
+        cx.set_output(0, Tensor::scalar(Map::of(cx)?.0.contains_key(&Key::of(cx)?))?)
+    });
+    ops.add_fn("TensorMapLookup", shapes::unknown, |cx| {
+        cx.set_output(0, Map::of(cx)?.0.get(&Key::of(cx)?).ok_or_else(missing_key)?.clone())
+    });
+    ops.add_fn("TensorMapInsert", shapes::scalars, |cx| {
+        change(cx, |map, cx| Key::of(cx).map(|key| _ = map.0.insert(key, cx.input(2).clone())))
+    });
+    ops.add_fn("TensorMapErase", shapes::scalars, |cx| {
+        change(cx, |map, cx| map.0.swap_remove(&Key::of(cx)?).map(drop).ok_or_else(missing_key))
+    });
+    ops.add_fn("TensorMapStackKeys", shapes::unknown, |cx| {
+        let keys: Vec<_> = Map::of(cx)?.0.keys().map(|key| &key.0).collect();
+        ensure!(!keys.is_empty(), "TensorMapStackKeys cannot be called on empty map.");
+        cx.set_output(0, Tensor::stack(&keys, 0)?)
+    });
+}
+
+/// A tensor of strings or plain elements, which compares by its contents.
+#[derive(Clone)]
+struct Key(Tensor);
+
+impl Key {
+    fn of(cx: &Context) -> Result<Key> {
+        let dtype = cx.input(1).dtype();
+        ensure!(dtype.is_plain() || dtype == DType::String, "a key cannot be of dtype {dtype}");
+        Ok(Key(cx.input(1).clone()))
+    }
+
+    fn contents(&self) -> (DType, &Shape, &[u8], &[TString]) {
+        let Key(key) = self;
+        let (bytes, strings) = match key.dtype() {
+            DType::String => (Ok(&[][..]), key.data()),
+            _ => (key.bytes(), Ok(&[][..])),
+        };
+        (key.dtype(), key.shape(), bytes.unwrap_or_default(), strings.unwrap_or_default())
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Key) -> bool {
+        self.contents() == other.contents()
+    }
+}
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.contents().hash(state)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Map(IndexMap<Key, Tensor, hashbrown::DefaultHashBuilder>);
+
+impl Map {
+    fn of<'a>(cx: &'a Context) -> Result<&'a Map> {
+        cx.input(0).as_scalar::<Variant>("the map")?.get()
+    }
+}
+
+fn missing_key() -> Status {
+    status!("Trying to use a key that the map does not hold")
+}
+
+fn change(cx: &mut Context, change: fn(&mut Map, &Context) -> Result<()>) -> Result<()> {
+    Map::of(cx)?;
+    let mut handle = cx.take_input(0);
+    change(handle.data_mut::<Variant>()?[0].make_mut()?, cx)?;
+    cx.set_output(0, handle)
+}
+
+impl VariantValue for Map {
+    fn type_name(&self) -> &'static str {
+        "tensorflow::TensorMap"
+    }
+
+    fn zeros_like(&self) -> Result<Variant> {
+        Ok(Variant::new(Map::default()))
+    }
+
+    fn add(&self, other: &Variant) -> Result<Variant> {
+        let mut sum = self.clone();
+        for (key, term) in &other.get::<Map>()?.0 {
+            match sum.0.get_mut(key) {
+                Some(total) => total.accumulate(term)?,
+                None => _ = sum.0.insert(key.clone(), term.clone()),
+            }
+        }
+        Ok(Variant::new(sum))
+    }
+
+    fn encode(&self) -> Result<(Vec<u8>, Vec<Tensor>)> {
+        Ok((Vec::new(), self.0.iter().flat_map(|(key, value)| [key.0.clone(), value.clone()]).collect()))
+    }
+}

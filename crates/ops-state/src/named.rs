@@ -1,0 +1,64 @@
+//! Filing resources under names, and the shapes of their handles.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ferroflow_core::prelude::*;
+
+pub type ShapeRule = fn(&mut ShapeContext) -> Result<()>;
+pub type RunFn = fn(&mut Context) -> Result<()>;
+
+fn unique(stem: &str) -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    format!("_{}_{stem}", COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The name of the resource that a node makes. Unless the node asks to share it, no other kernel gets this name.
+pub fn session_name(node: &NodeInfo) -> Result<ResourceName> {
+    let mut name = node.resource_name()?;
+    if node.attr::<String>("shared_name")?.is_empty() && !node.attr_or("use_node_name_sharing", false)? {
+        name.name = unique(&name.name);
+    }
+    Ok(name)
+}
+
+/// Finds or makes a resource of the session, and outputs its handle.
+pub fn output_shared<T: Resource>(
+    cx: &Context,
+    name: &ResourceName,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    let handle = cx.resources().find_or_add(name, make)?;
+    cx.set_resource(0, handle.clone())?;
+    handle.get_shared()
+}
+
+/// Outputs the handle of a new resource. An older op passes on only a name, so there the run has to keep it.
+pub fn output_for_run(cx: &Context, resource: impl Resource) -> Result<Handle> {
+    let handle = if cx.output_dtype(0) == DType::Resource {
+        Handle::anonymous(resource)
+    } else {
+        let name = ResourceName { container: "_per_step".into(), name: unique(&cx.node().name) };
+        cx.run().resources().find_or_add(&name, || Ok(resource))?
+    };
+    cx.set_resource(0, handle.clone()).map(|()| handle)
+}
+
+/// The shape of a container and a name.
+pub fn pair_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.set_output(0, PartialShape::vector(2))
+}
+
+/// A scalar for a resource, and a container and a name for an older op.
+pub fn handle_shape(cx: &mut ShapeContext) -> Result<()> {
+    if cx.node().outputs[0].dtype == DType::Resource { shapes::scalars(cx) } else { pair_shape(cx) }
+}
+
+/// A tensor that can outlive the run, after which a client may write to one that it fed.
+pub fn kept(tensor: &Tensor) -> Result<Tensor> {
+    if tensor.is_exposed() { tensor.deep_copy() } else { Ok(tensor.clone()) }
+}
+
+pub fn count(len: usize) -> Result<Tensor> {
+    Tensor::scalar(i32::try_from(len).map_err(|_| status!("a size of {len} does not fit in int32"))?)
+}

@@ -1,0 +1,54 @@
+//! Tensors that a session keeps between runs, under a handle that is a string.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ferroflow_core::prelude::*;
+
+use crate::named::kept;
+
+const CONTAINER: &str = "TensorHandle";
+const DEVICE: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+pub(crate) fn register(ops: &mut Registry) {
+    ops.add_fn("GetSessionHandle", shapes::scalars, store);
+    ops.add_fn("GetSessionHandleV2", shapes::scalars, store);
+    ops.add_fn("GetSessionTensor", handle_is_scalar, |cx| cx.set_output(0, find(cx)?.get::<Stored>()?.0.clone()));
+    ops.add_fn("DeleteSessionTensor", handle_is_scalar, |cx| {
+        find(cx).map(|handle| _ = handle.name().map(|name| cx.resources().remove(name)))
+    });
+}
+
+struct Stored(Tensor);
+
+impl Resource for Stored {}
+
+#[derive(Default)]
+struct Counter(AtomicU64);
+
+impl Resource for Counter {}
+
+fn named(name: String) -> ResourceName {
+    ResourceName { container: CONTAINER.into(), name }
+}
+
+fn handle_is_scalar(cx: &mut ShapeContext) -> Result<()> {
+    cx.require_rank([0], 0)
+}
+
+fn store(cx: &mut Context) -> Result<()> {
+    let counter: Arc<Counter> =
+        cx.resources().find_or_add(&named(String::new()), || Ok(Counter::default()))?.get_shared()?;
+    let name = named(format!("{};{};{DEVICE}", cx.node().name, counter.0.fetch_add(1, Ordering::Relaxed)));
+    let handle = cx.resources().find_or_add(&name, || kept(cx.input(0)).map(Stored))?;
+    match cx.output_dtype(0) {
+        DType::String => cx.set_output(0, Tensor::scalar(TString::new(&name.name)?)?),
+        _ => cx.set_resource(0, handle),
+    }
+}
+
+fn find(cx: &Context) -> Result<Handle> {
+    let name = named(cx.input(0).as_scalar::<TString>("handle")?.to_text().into());
+    let handle = cx.resources().find(&name).ok().filter(|handle| handle.get::<Stored>().is_ok());
+    handle.ok_or_else(|| status!("The tensor with handle '{}' is not in the session store.", name.name))
+}

@@ -1,0 +1,62 @@
+//! Stacks, in which the loops of TensorFlow 1 keep values for their gradients.
+
+use ferroflow_core::prelude::*;
+use parking_lot::Mutex;
+
+use crate::named::{RunFn, output_for_run, pair_shape};
+
+pub(crate) fn register(ops: &mut Registry) {
+    let close: RunFn = |cx| cx.resource::<Stack>(0).map(|stack| stack.destroy());
+    ops.add("Stack", shapes::unknown, create);
+    ops.add_fn("StackPush", shapes::unknown, push);
+    ops.add_fn("StackPop", shapes::unknown, pop);
+    ops.add_fn("StackClose", shapes::unknown, close);
+    ops.add("StackV2", pair_shape, create);
+    ops.add_fn("StackPushV2", |cx| cx.set_output(0, cx.input(1)), push);
+    ops.add_fn("StackPopV2", shapes::unknown, pop);
+    ops.add_fn("StackCloseV2", shapes::unknown, close);
+}
+
+struct Stack {
+    dtype: DType,
+    max_len: usize,
+    /// `None` once the stack is closed.
+    items: Mutex<Option<Vec<Tensor>>>,
+}
+
+impl Stack {
+    fn with_items<R>(&self, action: impl FnOnce(&mut Vec<Tensor>) -> Result<R>) -> Result<R> {
+        action(self.items.lock().as_mut().ok_or_else(|| status!("the stack has already been closed"))?)
+    }
+}
+
+impl Resource for Stack {
+    fn destroy(&self) {
+        self.items.lock().take();
+    }
+}
+
+fn create(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let dtype = node.attr("elem_type")?;
+    kernel(move |cx| {
+        let max_size = if cx.input_count() > 0 { cx.input(0).scalar_int("max_size")? } else { -1 };
+        let max_len = usize::try_from(max_size).unwrap_or(usize::MAX);
+        output_for_run(cx, Stack { dtype, max_len, items: Mutex::new(Some(Vec::new())) }).map(drop)
+    })
+}
+
+fn push(cx: &mut Context) -> Result<()> {
+    let (stack, item) = (cx.resource::<Stack>(0)?, cx.take_input(1));
+    ensure!(item.dtype() == stack.dtype, "Must have type {} but got {}", stack.dtype, item.dtype());
+    stack.with_items(|items| {
+        ensure!(items.len() < stack.max_len, "the stack overflowed its max_size ({})", stack.max_len);
+        items.try_reserve(1)?;
+        items.push(item.clone());
+        cx.set_output(0, item)
+    })
+}
+
+fn pop(cx: &mut Context) -> Result<()> {
+    let item = cx.resource::<Stack>(0)?.with_items(|items| Ok(items.pop()))?;
+    cx.set_output(0, item.ok_or_else(|| status!("the stack is empty when calling Pop()"))?)
+}

@@ -1,0 +1,206 @@
+//! A table with open addressing. Checkpoints hold its buckets as they are, so its hash and probing are TensorFlow's.
+
+use std::ops::Range;
+
+use ferroflow_core::prelude::*;
+
+use super::{Layout, MISSING, Storage, copy_row};
+
+trait Key: Element + PartialEq {
+    fn hash(&self) -> u64;
+}
+
+impl Key for i32 {
+    fn hash(&self) -> u64 {
+        *self as u64
+    }
+}
+
+impl Key for i64 {
+    fn hash(&self) -> u64 {
+        *self as u64
+    }
+}
+
+impl Key for TString {
+    /// MurmurHash64A, with TensorFlow's seed.
+    fn hash(&self) -> u64 {
+        const FACTOR: u64 = 0xc6a4_a793_5bd1_e995;
+        let fold = |word: u64| word ^ word >> 47;
+        let (words, tail) = self.as_chunks();
+        let mixed = words.iter().map(|&word| fold(u64::from_le_bytes(word).wrapping_mul(FACTOR)).wrapping_mul(FACTOR));
+        let last = (!tail.is_empty()).then(|| tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        let start = 0xde_cafc_affe ^ (self.len() as u64).wrapping_mul(FACTOR);
+        let hash = mixed.chain(last).fold(start, |hash, word| (hash ^ word).wrapping_mul(FACTOR));
+        fold(fold(hash).wrapping_mul(FACTOR))
+    }
+}
+
+/// The buckets to try for a key, in order. With a power of two of them, this visits each once.
+fn probes<K: Key>(key: &[K], buckets: usize) -> impl Iterator<Item = usize> + use<K> {
+    let combine = |a: u64, b: u64| a ^ b.wrapping_add(0x9e37_79b9_7f4a_7800).wrapping_add(a << 10).wrapping_add(a >> 4);
+    let hash = if let [only] = key { only.hash() } else { key.iter().map(K::hash).fold(0, combine) };
+    (0..buckets).scan(hash as usize, move |bucket, step| {
+        *bucket = bucket.wrapping_add(step);
+        Some(*bucket & (buckets - 1))
+    })
+}
+
+#[derive(Clone)]
+pub struct Dense {
+    /// A row for each bucket.
+    keys: Tensor,
+    values: Tensor,
+    len: usize,
+    /// The keys of a bucket that was never used, and of one whose entry was removed. The oldest op lacks the second.
+    empty: Tensor,
+    deleted: Tensor,
+    max_load: f32,
+}
+
+impl Dense {
+    pub fn new(cx: &Context, layout: &Layout) -> Result<Dense> {
+        let (empty, deleted) = (cx.input(0).deep_copy()?, cx.input(cx.input_count() - 1).deep_copy()?);
+        ensure!(empty.rank() <= 1 && !empty.is_empty(), "Empty key must be a scalar or a vector, got {empty}");
+        deleted.with_shape(empty.shape(), "deleted_key")?;
+        let same = dispatch!([i64, TString, i32], empty.dtype(), K => Ok(empty.data::<K>()? == deleted.data::<K>()?))?;
+        ensure!(!same || cx.input_count() == 1, "Empty and deleted keys cannot be equal");
+        let max_load: f32 = cx.node().attr("max_load_factor")?;
+        ensure!(max_load > 0.0 && max_load < 1.0, "max_load_factor must be between 0 and 1, got: {max_load}");
+        let values = Tensor::zeros(layout.value_dtype, [0, layout.value_shape.iter().product()])?;
+        let blank = Dense { keys: empty.clone(), values, len: 0, empty, deleted, max_load };
+        blank.emptied(cx.node().attr("initial_num_buckets")?)
+    }
+
+    fn emptied(&self, buckets: usize) -> Result<Dense> {
+        check_buckets(buckets)?;
+        let keys = self.empty.broadcast_to(&[buckets, self.empty.len()])?;
+        let values = Tensor::zeros(self.values.dtype(), self.values.shape().with_dim(0, buckets))?;
+        Ok(Dense { keys, values, len: 0, ..self.clone() })
+    }
+
+    fn buckets(&self) -> usize {
+        self.keys.shape()[0]
+    }
+
+    /// The elements of the key in a row.
+    fn span(&self, row: usize) -> Range<usize> {
+        row * self.empty.len()..(row + 1) * self.empty.len()
+    }
+
+    /// The number of keys, which come one to a row.
+    fn count(&self, keys: &Tensor) -> Result<usize> {
+        let rows = keys.shape().first().copied().unwrap_or(1);
+        ensure!(keys.len() / self.empty.len() == rows, "Expected key shape [{rows}]{}, got {keys}", self.empty.shape());
+        Ok(rows)
+    }
+
+    fn is_marker<K: Key>(&self, key: &[K]) -> Result<bool> {
+        Ok(key == self.empty.data()? || key == self.deleted.data()?)
+    }
+
+    /// The bucket that has the key, or else the first that is free for it.
+    fn search<K: Key>(&self, key: &[K]) -> Result<std::result::Result<usize, Option<usize>>> {
+        ensure!(!self.is_marker(key)?, "Using the empty_key or the deleted_key as a table key is not allowed");
+        let (keys, empty, deleted) = (self.keys.data::<K>()?, self.empty.data::<K>()?, self.deleted.data::<K>()?);
+        let mut free = None;
+        for bucket in probes(key, self.buckets()) {
+            match &keys[self.span(bucket)] {
+                held if held == key => return Ok(Ok(bucket)),
+                held if held == empty => return Ok(Err(free.or(Some(bucket)))),
+                held if held == deleted => free = free.or(Some(bucket)),
+                _ => {}
+            }
+        }
+        Ok(Err(free))
+    }
+
+    fn search_row(&self, keys: &Tensor, row: usize) -> Result<std::result::Result<usize, Option<usize>>> {
+        dispatch!([i64, TString, i32], keys.dtype(), K => self.search(&keys.data::<K>()?[self.span(row)]))
+    }
+
+    /// The buckets that hold entries.
+    fn used(&self) -> Result<Vec<usize>> {
+        let mut used = try_reserve(self.buckets())?;
+        for bucket in 0..self.buckets() {
+            let span = self.span(bucket);
+            if !dispatch!([i64, TString, i32], self.keys.dtype(), K => self.is_marker(&self.keys.data::<K>()?[span]))? {
+                used.push(bucket);
+            }
+        }
+        Ok(used)
+    }
+
+    fn put(&mut self, keys: &Tensor, values: &Tensor, row: usize) -> Result<()> {
+        let bucket = match self.search_row(keys, row)? {
+            Ok(bucket) => bucket,
+            Err(free) => {
+                let bucket = free.ok_or_else(|| status!(Internal, "the table has no free bucket"))?;
+                copy_row(&mut self.keys, bucket, keys, row, self.empty.len())?;
+                self.len += 1;
+                bucket
+            }
+        };
+        let width = self.values.last_dim();
+        copy_row(&mut self.values, bucket, values, row, width)
+    }
+}
+
+fn check_buckets(count: usize) -> Result<()> {
+    ensure!(
+        count >= 4 && count.is_power_of_two(),
+        "Number of buckets must be at least 4 and a power of 2, got: {count}"
+    );
+    Ok(())
+}
+
+impl Storage for Dense {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn locate(&self, keys: &Tensor, _: &Pool) -> Result<Vec<usize>> {
+        (0..self.count(keys)?).map(|row| Ok(self.search_row(keys, row)?.unwrap_or(MISSING))).collect()
+    }
+
+    fn values(&self) -> &Tensor {
+        &self.values
+    }
+
+    fn insert(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        let (count, mut buckets) = (self.count(keys)?, self.buckets());
+        while (self.len + count) as f32 > buckets as f32 * self.max_load {
+            buckets = buckets.checked_mul(2).ok_or_else(|| status!(ResourceExhausted, "the table is too large"))?;
+        }
+        if buckets > self.buckets() {
+            let mut larger = self.emptied(buckets)?;
+            self.used()?.into_iter().try_for_each(|bucket| larger.put(&self.keys, &self.values, bucket))?;
+            *self = larger;
+        }
+        (0..count).try_for_each(|row| self.put(keys, values, row))
+    }
+
+    fn remove(&mut self, keys: &Tensor) -> Result<()> {
+        for row in 0..self.count(keys)? {
+            if let Ok(bucket) = self.search_row(keys, row)? {
+                copy_row(&mut self.keys, bucket, &self.deleted, 0, self.empty.len())?;
+                self.len -= 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn export(&self) -> Result<[Tensor; 2]> {
+        Ok([self.keys.clone(), self.values.clone()])
+    }
+
+    fn import(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        let [buckets, _] = keys.dims("keys")?;
+        check_buckets(buckets)?;
+        let keys = keys.with_shape(&[buckets, self.empty.len()], "keys")?.deep_copy()?;
+        let values = values.with_shape(&[buckets, self.values.last_dim()], "values")?.deep_copy()?;
+        let imported = Dense { keys, values, ..self.clone() };
+        *self = Dense { len: imported.used()?.len(), ..imported };
+        Ok(())
+    }
+}

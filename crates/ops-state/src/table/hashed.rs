@@ -1,0 +1,141 @@
+//! A table whose keys are scalars. Its entries are in the order of their insertion, until one is removed.
+
+use std::hash::Hash;
+
+use ferroflow_core::prelude::*;
+use indexmap::IndexSet;
+
+use super::{Layout, MISSING, Storage, copy_row};
+
+/// Roughly the cycles of a lookup that misses the cache.
+const LOOKUP_COST: usize = 40;
+
+/// Keys of one dtype. A key's position is its row.
+trait Keys: Send + Sync {
+    fn len(&self) -> usize;
+
+    fn locate(&self, keys: &Tensor, pool: &Pool) -> Result<Vec<usize>>;
+
+    /// The row of each key, which is added if it is new.
+    fn add(&mut self, keys: &Tensor) -> Result<Vec<usize>>;
+
+    /// For each key that was there, in turn, the row to which the last one moved.
+    fn remove(&mut self, keys: &Tensor) -> Result<Vec<usize>>;
+
+    fn export(&self) -> Result<Tensor>;
+}
+
+type Set<K> = IndexSet<K, hashbrown::DefaultHashBuilder>;
+
+impl<K: Element + Hash + Eq> Keys for Set<K> {
+    fn len(&self) -> usize {
+        Set::len(self)
+    }
+
+    fn locate(&self, keys: &Tensor, pool: &Pool) -> Result<Vec<usize>> {
+        let (mut rows, keys) = (try_vec(0, keys.len())?, keys.data::<K>()?);
+        pool.for_chunks(&mut rows, 1, LOOKUP_COST, |start, rows| {
+            rows.iter_mut().zip(&keys[start..]).for_each(|(row, key)| *row = self.get_index_of(key).unwrap_or(MISSING));
+        });
+        Ok(rows)
+    }
+
+    fn add(&mut self, keys: &Tensor) -> Result<Vec<usize>> {
+        self.try_reserve(keys.len()).map_err(|_| status!(ResourceExhausted, "out of memory for a table's keys"))?;
+        Ok(keys.data::<K>()?.iter().map(|key| self.insert_full(key.clone()).0).collect())
+    }
+
+    fn remove(&mut self, keys: &Tensor) -> Result<Vec<usize>> {
+        Ok(keys.data::<K>()?.iter().filter_map(|key| Some(self.swap_remove_full(key)?.0)).collect())
+    }
+
+    fn export(&self) -> Result<Tensor> {
+        Tensor::from_iter([self.len()], self.iter().cloned())
+    }
+}
+
+pub struct Hashed {
+    layout: Layout,
+    keys: Box<dyn Keys>,
+    /// A row for each key, and some to spare.
+    values: Tensor,
+}
+
+impl Hashed {
+    pub fn new(layout: &Layout) -> Result<Hashed> {
+        let keys =
+            dispatch!([i64, TString, i32], layout.key_dtype, K => Ok(Box::new(Set::<K>::default()) as Box<dyn Keys>))?;
+        let values = Tensor::zeros(layout.value_dtype, Shape::from([0]).then(&layout.value_shape))?;
+        Ok(Hashed { layout: layout.clone(), keys, values })
+    }
+
+    /// A table of scalars, in which a key that is given twice has to have the same value.
+    pub fn consistent(layout: &Layout, keys: &Tensor, values: &Tensor) -> Result<Hashed> {
+        let mut table = Hashed::new(layout)?;
+        table.insert(keys, values)?;
+        if table.len() < keys.len() {
+            let rows = table.locate(keys, Pool::serial())?;
+            let differing = dispatch!([Bits<8>, TString, Bits<4>, Bits<1>], values.dtype(), T => {
+                let stored = table.values.data::<T>()?;
+                Ok(rows.iter().zip(values.data::<T>()?).position(|(&row, value)| stored[row] != *value))
+            })?;
+            if let Some(position) = differing {
+                bail!(FailedPrecondition, "HashTable has different value for same key: that of entry {position}");
+            }
+        }
+        Ok(table)
+    }
+
+    fn width(&self) -> usize {
+        self.layout.value_shape.iter().product()
+    }
+}
+
+impl Storage for Hashed {
+    fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    fn locate(&self, keys: &Tensor, pool: &Pool) -> Result<Vec<usize>> {
+        self.keys.locate(keys, pool)
+    }
+
+    fn values(&self) -> &Tensor {
+        &self.values
+    }
+
+    fn insert(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        let (room, needed, width) = (self.values.shape()[0], self.len() + keys.len(), self.width());
+        if needed > room {
+            let mut larger = Tensor::zeros(values.dtype(), self.values.shape().with_dim(0, needed.max(2 * room)))?;
+            larger.copy_from(0, &self.values)?;
+            self.values = larger;
+        }
+        dispatch!(Width, values.dtype(), T => {
+            let (stored, given) = (self.values.data_mut::<T>()?, values.data::<T>()?);
+            for (position, row) in self.keys.add(keys)?.into_iter().enumerate() {
+                stored[row * width..][..width].clone_from_slice(&given[position * width..][..width]);
+            }
+            Ok(())
+        })
+    }
+
+    fn remove(&mut self, keys: &Tensor) -> Result<()> {
+        let (len, width) = (self.len(), self.width());
+        for (row, last) in self.keys.remove(keys)?.into_iter().zip((0..len).rev()) {
+            let moved = self.values.row(last)?.deep_copy()?;
+            copy_row(&mut self.values, row, &moved, 0, width)?;
+        }
+        Ok(())
+    }
+
+    fn export(&self) -> Result<[Tensor; 2]> {
+        Ok([self.keys.export()?, self.values.rows(0..self.len())?])
+    }
+
+    fn import(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        self.layout.check_entries(keys, values)?;
+        *self = Hashed::new(&self.layout)?;
+        self.insert(keys, values)
+    }
+}
