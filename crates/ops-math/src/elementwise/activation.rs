@@ -2,8 +2,10 @@
 
 use ferroflow_core::prelude::*;
 
+use super::broadcast::Arg;
 use super::function::{Function, ShapeRule};
 use super::loops::loops;
+use super::simd::{self, simd};
 use super::unary::same_shapes;
 use super::{maximum, minimum};
 
@@ -11,23 +13,40 @@ const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_SCALE_ALPHA: f64 = 1.758_099_340_847_376_8;
 
 pub(super) fn register(ops: &mut Registry) {
-    Function::new(loops![zip1: [f32, f64, i64, u64] => |x| maximum(x, T::ZERO)]).unary(ops, "Relu");
-    Function::new(loops![zip1: [f32, f64, i64, u64] => |x| minimum(maximum(x, T::ZERO), T::from_f64(6.0))])
+    Function::new(loops![zip1: [f64, i64, u64] => |x| maximum(x, T::ZERO)]).simd(simd!(unary Relu)).unary(ops, "Relu");
+    Function::new(loops![zip1: [f64, i64, u64] => |x| minimum(maximum(x, T::ZERO), T::from_f64(6.0))])
+        .simd(simd!(unary Clamp(0.0, 6.0)))
         .unary(ops, "Relu6");
-    Function::costly(loops![zip1: [f32, f64] => |x| if x < 0.0 { x.exp_m1() } else { x }]).unary(ops, "Elu");
+    Function::costly(loops![zip1: [f64] => |x| if x < 0.0 { x.exp_m1() } else { x }])
+        .simd(simd!(unary Elu))
+        .unary(ops, "Elu");
     Function::costly(loops![zip1: [f64] => |x| if x < 0.0 { SELU_SCALE_ALPHA * x.exp_m1() } else { SELU_SCALE * x }])
+        .simd(selu)
         .unary(ops, "Selu");
-    Function::costly(loops![zip1: [f32, f64] => |x| maximum(x, 0.0) + (-x.abs()).exp().ln_1p()]).unary(ops, "Softplus");
+    Function::costly(loops![zip1: [f64] => |x| maximum(x, 0.0) + (-x.abs()).exp().ln_1p()])
+        .simd(simd!(unary Softplus))
+        .unary(ops, "Softplus");
     Function::new(loops![zip1: [f32, f64] => |x| x / (x.abs() + 1.0)]).unary(ops, "Softsign");
-    let leaky = Function::new(loops![zip2: [f32, f64] => |x, alpha| if x > 0.0 { x } else { x * alpha }]);
-    add_with_alpha(ops, "LeakyRelu", shapes::unchanged, leaky);
+    let leaky = Function::new(loops![zip2: [f64] => |x, alpha| if x > 0.0 { x } else { x * alpha }]);
+    add_with_alpha(ops, "LeakyRelu", shapes::unchanged, leaky.simd(simd::leaky_relu));
     register_gradients(ops);
+}
+
+fn selu(output: &mut [u8], args: &[Arg]) {
+    simd::unary(ferroflow_cpu::Unary::Elu, output, args[0]);
+    for x in bytemuck::cast_slice_mut::<u8, f32>(output) {
+        *x *= if *x < 0.0 { SELU_SCALE_ALPHA as f32 } else { SELU_SCALE as f32 };
+    }
 }
 
 /// Each takes the gradient `dy`, and the activation's input `x` or its result `y`.
 fn register_gradients(ops: &mut Registry) {
+    Function::new(loops![zip2: [f64, i64, u64] => |dy, x| masked(dy, x > T::ZERO)])
+        .simd(simd!(binary ReluGrad))
+        .checked(same_shapes)
+        .register(ops, &["ReluGrad"], shapes::merged);
     let mut add = |name, loops| Function::new(loops).checked(same_shapes).register(ops, &[name], shapes::merged);
-    add("ReluGrad", loops![zip2: [f32, f64, i64, u64] => |dy, x| masked(dy, x > T::ZERO)]);
+
     add("Relu6Grad", loops![zip2: [f32, f64, i64, u64] => |dy, x| masked(dy, (x > T::ZERO) & (x < T::from_f64(6.0)))]);
     add("EluGrad", loops![zip2: [f32, f64] => |dy, y| if y < 0.0 { dy * (y + 1.0) } else { dy }]);
     add(

@@ -10,6 +10,7 @@ pub(crate) mod complex;
 pub(crate) mod function;
 pub(crate) mod loops;
 mod select;
+pub(crate) mod simd;
 mod unary;
 
 use ferroflow_core::prelude::Registry;

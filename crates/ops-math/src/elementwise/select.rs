@@ -11,14 +11,14 @@ pub(super) fn register(ops: &mut Registry) {
     ops.add_fn("Select", select_shape, select);
     ops.add_fn("SelectV2", select_v2_shape, select_v2);
     let clip = Function::new(loops![zip3:
-        [f32, f64, i32, i64, u64] => clip;
+        [f64, i32, i64, u64] => clip;
         [C128] => |x, low, high| T::new(clip(x.re, low.re, high.re), clip(x.im, low.im, high.im));
     ]);
-    clip.checked(bounds_fit).unary(ops, "ClipByValue");
+    clip.simd(super::simd::clip).checked(bounds_fit).unary(ops, "ClipByValue");
 }
 
 #[inline]
-fn clip<T: PartialOrd>(x: T, low: T, high: T) -> T {
+pub(super) fn clip<T: PartialOrd>(x: T, low: T, high: T) -> T {
     maximum(minimum(x, high), low)
 }
 

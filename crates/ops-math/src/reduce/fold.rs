@@ -1,7 +1,8 @@
 //! Reduces tensors along any axes. It sees only bytes: each reducer brings two small loops for each dtype.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ferroflow_core::prelude::*;
+use ferroflow_cpu::Reduction;
 use smallvec::SmallVec;
 
 use crate::elementwise::broadcast::Block;
@@ -20,6 +21,8 @@ const SHORT_ROW_BYTES: usize = 256;
 #[derive(Clone, Copy)]
 pub(crate) struct Folds {
     pub dtype: DType,
+    /// What `ferroflow_cpu` calls the reduction, where it is faster than the loops.
+    pub simd: Option<Reduction>,
     /// `(output, input)`: each element of the output from its equal share of the input, which is not empty.
     pub rows: fn(&mut [u8], &[u8]),
     /// `(totals, input, stride)`: combines the totals with the elements at each multiple of `stride` bytes.
@@ -33,6 +36,7 @@ macro_rules! folds {
             type T = $type;
             $crate::reduce::fold::Folds {
                 dtype: T::DTYPE,
+                simd: None,
                 rows: |output, input| $crate::reduce::fold::fold_rows::<T>(output, input, $function),
                 columns: |totals, input, stride| {
                     $crate::reduce::fold::fold_columns::<T>(totals, input, stride, $function)
@@ -46,7 +50,7 @@ pub(crate) use folds;
 #[inline]
 pub(crate) fn fold_rows<T: Pod>(output: &mut [u8], input: &[u8], f: impl Fn(T, T) -> T) {
     const LANES: usize = 8;
-    let (output, input): (&mut [T], &[T]) = (bytemuck::cast_slice_mut(output), bytemuck::cast_slice(input));
+    let (output, input): (&mut [T], &[T]) = (cast_slice_mut(output), cast_slice(input));
     let len = input.len() / output.len();
     for (total, row) in output.iter_mut().zip(input.chunks_exact(len)) {
         let (mut result, rest) = match row.as_chunks::<LANES>() {
@@ -71,7 +75,7 @@ pub(crate) fn fold_rows<T: Pod>(output: &mut [u8], input: &[u8], f: impl Fn(T, T
 
 #[inline]
 pub(crate) fn fold_columns<T: Pod>(totals: &mut [u8], input: &[u8], stride: usize, f: impl Fn(T, T) -> T) {
-    let (totals, input): (&mut [T], &[T]) = (bytemuck::cast_slice_mut(totals), bytemuck::cast_slice(input));
+    let (totals, input): (&mut [T], &[T]) = (cast_slice_mut(totals), cast_slice(input));
     for row in input.chunks(stride / size_of::<T>()) {
         let row = &row[..totals.len()];
         for i in 0..totals.len() {
@@ -83,15 +87,17 @@ pub(crate) fn fold_columns<T: Pod>(totals: &mut [u8], input: &[u8], stride: usiz
 /// An associative way to combine elements.
 pub(crate) struct Reducer {
     pub folds: &'static [Folds],
+    pub simd: Option<Reduction>,
     /// The result for no elements, as a scalar of a dtype.
     pub identity: fn(DType) -> Result<Tensor>,
 }
 
 impl Reducer {
     /// The dtype that elements of a dtype are combined in, and the loops for it.
-    pub fn folds_for(&self, dtype: DType) -> Result<(DType, &'static Folds)> {
+    pub fn folds_for(&self, dtype: DType) -> Result<(DType, Folds)> {
         let find = |dtype| Some((dtype, self.folds.iter().find(|folds| folds.dtype == stored_as(dtype))?));
-        widenings(dtype).find_map(find).ok_or_else(|| no_kernel(dtype))
+        let (dtype, folds) = widenings(dtype).find_map(find).ok_or_else(|| no_kernel(dtype))?;
+        Ok((dtype, Folds { simd: self.simd.filter(|_| dtype == DType::Float), ..*folds }))
     }
 
     /// Reduces the chosen axes, and gives the result a shape. It may be of a wider dtype than the input.
@@ -138,7 +144,7 @@ impl Folds {
             self.matrix(output.bytes_mut()?, partial.bytes()?);
         } else if inner == 1 && len <= RUN_OF_ELEMENTS {
             pool.for_chunks(output.bytes_mut()?, width, len / 4 + 2, |first, totals| {
-                (self.rows)(totals, &bytes[first * len * width..][..totals.len() * len])
+                self.each_row(totals, &bytes[first * len * width..][..totals.len() * len])
             });
         } else if row_bytes <= STRIP_BYTES {
             pool.for_chunks(output.bytes_mut()?, row_bytes, len * inner / 4, |first, chunk| {
@@ -166,6 +172,11 @@ impl Folds {
         if row_bytes == self.dtype.size() {
             return self.vector(totals, input);
         }
+        if let (Some(simd), 64..) = (self.simd, row_bytes)
+            && ferroflow_cpu::reduce_columns(Pool::serial(), simd, cast_slice(input), cast_slice_mut(totals)).is_ok()
+        {
+            return;
+        }
         let together = SHORT_ROW_BYTES.div_ceil(row_bytes);
         if together == 1 || len < 8 * together {
             return self.strip(totals, input, len, row_bytes);
@@ -177,10 +188,19 @@ impl Folds {
         (self.columns)(totals, &input[len / together * wide_bytes..], row_bytes);
     }
 
+    fn each_row(&self, totals: &mut [u8], input: &[u8]) {
+        match self.simd {
+            Some(simd) if input.len() >= 32 * totals.len() => {
+                ferroflow_cpu::reduce_rows(Pool::serial(), simd, cast_slice(input), cast_slice_mut(totals))
+            }
+            _ => (self.rows)(totals, input),
+        }
+    }
+
     fn vector(&self, total: &mut [u8], input: &[u8]) {
         let run_bytes = RUN_OF_ELEMENTS * total.len();
         if input.len() <= run_bytes {
-            return (self.rows)(total, input);
+            return self.each_row(total, input);
         }
         let (head, tail) = input.split_at((input.len() / 2).next_multiple_of(run_bytes));
         let mut block = Block::default();

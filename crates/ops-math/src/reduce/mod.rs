@@ -11,19 +11,25 @@ use crate::elementwise::function::Function;
 use crate::elementwise::loops::loops;
 use crate::elementwise::{DIV, maximum, minimum};
 
-pub(crate) static SUM: Reducer =
-    Reducer { folds: folds![[f32, f64, i32, i64, C64, C128] => T::plus], identity: |dtype| Tensor::zeros(dtype, []) };
-pub(crate) static PRODUCT: Reducer = Reducer { folds: folds![[f32, f64, i32, i64, C128] => T::times], identity: one };
+pub(crate) static SUM: Reducer = Reducer {
+    folds: folds![[f32, f64, i32, i64, C64, C128] => T::plus],
+    simd: Some(ferroflow_cpu::Reduction::Sum),
+    identity: |dtype| Tensor::zeros(dtype, []),
+};
+pub(crate) static PRODUCT: Reducer =
+    Reducer { folds: folds![[f32, f64, i32, i64, C128] => T::times], simd: None, identity: one };
 pub(crate) static MAX: Reducer = Reducer {
     folds: folds![[f32, f64, i32, i64, u8, u64] => maximum],
+    simd: Some(ferroflow_cpu::Reduction::Max),
     identity: |dtype| dispatch!(Real, dtype, T => Tensor::scalar(T::LEAST)?.cast(dtype)),
 };
 pub(crate) static MIN: Reducer = Reducer {
     folds: folds![[f32, f64, i32, i64, u8, u64] => minimum],
+    simd: None,
     identity: |dtype| dispatch!(Real, dtype, T => Tensor::scalar(T::GREATEST)?.cast(dtype)),
 };
-static ALL: Reducer = Reducer { folds: folds![[u8] => T::min], identity: one };
-static ANY: Reducer = Reducer { folds: folds![[u8] => T::max], identity: |_| Tensor::scalar(false) };
+static ALL: Reducer = Reducer { folds: folds![[u8] => T::min], simd: None, identity: one };
+static ANY: Reducer = Reducer { folds: folds![[u8] => T::max], simd: None, identity: |_| Tensor::scalar(false) };
 
 fn one(dtype: DType) -> Result<Tensor> {
     Tensor::scalar(1i64)?.cast(dtype)

@@ -1,0 +1,84 @@
+//! The f32 loops of `ferroflow_cpu`, in the form that the broadcasting walk calls.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use ferroflow_cpu::{Binary, Operand, Unary};
+
+use super::broadcast::Arg;
+
+/// The loop for a [`Unary`] or a [`Binary`]: `simd!(unary Relu)`.
+macro_rules! simd {
+    (unary $($function:tt)+) => {
+        |output, args| $crate::elementwise::simd::unary(ferroflow_cpu::Unary::$($function)+, output, args[0])
+    };
+    (binary $function:ident) => {
+        |output, args| $crate::elementwise::simd::binary(ferroflow_cpu::Binary::$function, output, args[0], args[1])
+    };
+}
+pub(crate) use simd;
+
+#[inline]
+fn operand(arg: Arg<'_>) -> Operand<'_> {
+    match arg {
+        Arg::Slice(bytes) => Operand::Slice(cast_slice(bytes)),
+        Arg::Scalar(bytes) => Operand::Scalar(cast_slice(bytes)[0]),
+        Arg::Output => Operand::Out,
+    }
+}
+
+pub(crate) fn unary(function: Unary, output: &mut [u8], x: Arg) {
+    let output = cast_slice_mut(output);
+    match operand(x) {
+        Operand::Slice(x) => return ferroflow_cpu::unary(function, x, output),
+        Operand::Scalar(x) => output.fill(x),
+        _ => {}
+    }
+    ferroflow_cpu::unary_in_place(function, output);
+}
+
+pub(crate) fn binary(function: Binary, output: &mut [u8], x: Arg, y: Arg) {
+    ferroflow_cpu::binary(function, operand(x), operand(y), cast_slice_mut(output));
+}
+
+/// An operand's element at a position, where the output holds `current`.
+#[inline]
+fn element(operand: Operand, at: usize, current: f32) -> f32 {
+    match operand {
+        Operand::Slice(values) => values[at],
+        Operand::Scalar(value) => value,
+        _ => current,
+    }
+}
+
+/// The slope is the second operand, and is the same for all elements.
+pub(super) fn leaky_relu(output: &mut [u8], args: &[Arg]) {
+    unary(Unary::LeakyRelu(element(operand(args[1]), 0, 0.0)), output, args[0]);
+}
+
+pub(super) fn clip(output: &mut [u8], args: &[Arg]) {
+    match [args[0], args[1], args[2]].map(operand) {
+        [_, Operand::Scalar(low), Operand::Scalar(high)] if low <= high => {
+            unary(Unary::Clamp(low, high), output, args[0])
+        }
+        [x, Operand::Out, high] => {
+            for (at, low) in cast_slice_mut(output).iter_mut().enumerate() {
+                *low = super::select::clip(element(x, at, *low), *low, element(high, at, *low));
+            }
+        }
+        _ => {
+            binary(Binary::Min, output, args[0], args[2]);
+            binary(Binary::Max, output, Arg::Output, args[1]);
+        }
+    }
+}
+
+/// Squares and cubes, as in variances and GELU, need no logarithm.
+pub(super) fn power(output: &mut [u8], args: &[Arg]) {
+    let (x, y) = (operand(args[0]), operand(args[1]));
+    let values: &mut [f32] = cast_slice_mut(output);
+    match (x, y) {
+        (_, Operand::Scalar(2.0)) => unary(Unary::Square, output, args[0]),
+        (Operand::Slice(x), Operand::Scalar(3.0)) => values.iter_mut().zip(x).for_each(|(to, x)| *to = x * x * x),
+        (Operand::Out, Operand::Scalar(3.0)) => values.iter_mut().for_each(|x| *x = x.powi(3)),
+        _ => values.iter_mut().enumerate().for_each(|(at, to)| *to = element(x, at, *to).powf(element(y, at, *to))),
+    }
+}

@@ -1,0 +1,92 @@
+//! What all segment ops do: combine rows of one tensor into rows of another.
+
+use ferroflow_core::prelude::*;
+
+use crate::elementwise::DIV;
+use crate::reduce::fold::Reducer;
+
+/// Each thread looks through all the ids for its own segments, which pays only for rows of this many bytes.
+const SHARED_ROW_BYTES: usize = 128;
+
+/// Row `sources[i]`, or just row `i`, goes to row `targets[i]`. Sources are in range. Targets that are not are skipped.
+#[derive(Clone, Copy)]
+pub(crate) struct Routes<'a> {
+    pub targets: &'a [i64],
+    pub sources: Option<&'a [i64]>,
+}
+
+/// Combines rows of `data` into a tensor of this shape, whose elements begin as the scalar `start`. The result may be
+/// of a wider dtype.
+pub(crate) fn scatter(
+    reducer: &Reducer,
+    start: Tensor,
+    data: &Tensor,
+    routes: Routes,
+    shape: &[usize],
+    pool: &Pool,
+) -> Result<Tensor> {
+    let (dtype, folds) = reducer.folds_for(data.dtype())?;
+    let mut output = start.cast(dtype)?.broadcast_to(shape)?;
+    if output.is_empty() || data.is_empty() {
+        return Ok(output);
+    }
+    let (data, row_bytes) = (data.cast(dtype)?, output.byte_len() / shape[0]);
+    let (bytes, Routes { targets, sources }) = (data.bytes()?, routes);
+    let cost = (targets.len() / shape[0] + 1).saturating_mul(row_bytes / 8);
+    pool.for_chunks(
+        output.bytes_mut()?,
+        if row_bytes < SHARED_ROW_BYTES { 0 } else { row_bytes },
+        cost,
+        |first, rows| {
+            let (count, mut at) = (rows.len() / row_bytes, 0);
+            while let Some(&target) = targets.get(at) {
+                let row = (target as usize).wrapping_sub(first);
+                let (source, run) = match sources {
+                    Some(sources) => (sources[at] as usize, 1),
+                    None => (at, targets[at..].iter().take_while(|&&next| next == target).count()),
+                };
+                if row < count {
+                    let input = &bytes[source * row_bytes..][..run * row_bytes];
+                    (folds.columns)(&mut rows[row * row_bytes..][..row_bytes], input, row_bytes);
+                }
+                at += run;
+            }
+        },
+    );
+    Ok(output)
+}
+
+/// How often each of `0..len` occurs. Other values are skipped.
+pub(crate) fn histogram(values: &[i64], len: usize) -> Result<Tensor> {
+    let mut histogram = Tensor::zeros(DType::Int64, [len])?;
+    let counts = histogram.data_mut::<i64>()?;
+    for &value in values {
+        if let Some(count) = counts.get_mut(value as usize) {
+            *count += 1;
+        }
+    }
+    Ok(histogram)
+}
+
+/// Divides each row by a function of the number of ids that name it. A row without any is left alone.
+pub(super) fn divide_rows(rows: Tensor, ids: &[i64], divisor: fn(f64) -> f64, pool: &Pool) -> Result<Tensor> {
+    if rows.is_empty() {
+        return Ok(rows);
+    }
+    let column: Shape = rows.shape().iter().enumerate().map(|(axis, &size)| if axis == 0 { size } else { 1 }).collect();
+    let counts = histogram(ids, column[0])?;
+    let divisors = Tensor::from_iter(column, counts.data::<i64>()?.iter().map(|&count| divisor(count.max(1) as f64)))?;
+    DIV.map(rows.dtype(), rows.dtype())?.apply(&[&rows, &divisors.cast(rows.dtype())?], pool)
+}
+
+pub(super) fn check_range(values: &[i64], end: usize, what: &str) -> Result<()> {
+    let Some(at) = values.iter().position(|&value| value as usize >= end) else { return Ok(()) };
+    bail!("{what}[{at}] = {} is out of range [0, {end})", values[at])
+}
+
+/// The number of segments that sorted ids imply.
+pub(super) fn sorted_count(ids: &[i64]) -> Result<usize> {
+    ensure!(ids.is_sorted(), "segment ids are not increasing");
+    ensure!(ids.first().is_none_or(|&id| id >= 0), "segment ids must be >= 0");
+    Ok(ids.last().map_or(0, |&id| id as usize + 1))
+}
