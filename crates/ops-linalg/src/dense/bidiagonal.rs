@@ -1,0 +1,96 @@
+//! The singular value decomposition of Golub and Kahan: implicit QR steps on a bidiagonal form.
+
+use super::hermitian::wilkinson_shift;
+use super::householder::{Reflection, unitary};
+use super::rotation::Rotation;
+use super::svd::{Svd, Vectors};
+use super::{Matrix, Scalar};
+
+const STEPS_PER_VALUE: usize = 40;
+
+struct Bidiagonal<T> {
+    diagonal: Vec<f64>,
+    /// `above[i]` lies in row `i` and column `i + 1`.
+    above: Vec<f64>,
+    u: Matrix<T>,
+    v: Matrix<T>,
+}
+
+/// Decomposes a finite matrix that is no wider than tall, and leaves the values unsorted.
+pub(super) fn decompose<T: Scalar>(a: Matrix<T>, vectors: Vectors) -> Svd<T> {
+    let mut form = Bidiagonal::new(a, vectors);
+    let negligible = f64::EPSILON * form.diagonal.iter().chain(&form.above).fold(0.0, |most, x| x.abs().max(most));
+    let is_zero = |x: &f64| x.abs() <= negligible;
+    for _ in 0..STEPS_PER_VALUE * form.diagonal.len() {
+        let Some(last) = form.above.iter().rposition(|x| !is_zero(x)) else { break };
+        let start = form.above[..last].iter().rposition(is_zero).map_or(0, |zero| zero + 1);
+        match form.diagonal[start..=last].iter().position(is_zero) {
+            Some(zero) => form.clear_row(start + zero, last + 1),
+            None => form.step(start, last + 1),
+        }
+    }
+    let Bidiagonal { diagonal, mut u, v, .. } = form;
+    diagonal.iter().enumerate().for_each(|(i, value)| u.scale_column(i, T::from_f64(value.signum())));
+    Svd { values: diagonal.iter().map(|value| value.abs()).collect(), u, v }
+}
+
+impl<T: Scalar> Bidiagonal<T> {
+    fn new(mut a: Matrix<T>, vectors: Vectors) -> Self {
+        let n = a.columns;
+        let (mut left, mut right, mut diagonal, mut above) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for k in 0..n {
+            left.push(Reflection::zeroing(a.column_mut(k), k));
+            left[k].apply_left(&mut a, k + 1);
+            diagonal.push(a[(k, k)].re());
+            if k + 1 < n {
+                let mut row: Vec<T> = (0..n).map(|j| a[(k, j)].conj()).collect();
+                right.push(Reflection::zeroing(&mut row, k + 1));
+                right[k].apply_adjoint_right(&mut a, k + 1);
+                above.push(row[k + 1].re());
+            }
+        }
+        let [u, v] = [(left, a.rows), (right, n)].map(|(reflections, len)| {
+            let (rows, columns) = vectors.sizes(len, n);
+            unitary(if rows == 0 { &[] } else { &reflections }, rows, columns)
+        });
+        Bidiagonal { diagonal, above, u, v }
+    }
+
+    /// Rotates away what is left of a row whose diagonal entry is zero, which splits the block.
+    fn clear_row(&mut self, row: usize, end: usize) {
+        let mut entry = std::mem::take(&mut self.above[row]);
+        for j in row + 1..=end {
+            let rotation;
+            (rotation, self.diagonal[j]) = Rotation::zeroing(self.diagonal[j], entry);
+            rotation.converted().rotate_columns(&mut self.u, j, row);
+            if j < end {
+                (self.above[j], entry) = rotation.adjoint().apply(self.above[j], 0.0);
+            }
+        }
+    }
+
+    /// One shifted step on the block from `start` to `end`, both included.
+    fn step(&mut self, start: usize, end: usize) {
+        let (d, e) = (&mut self.diagonal, &mut self.above);
+        let square = |i: usize| d[i] * d[i] + if i > start { e[i - 1] * e[i - 1] } else { 0.0 };
+        let shift = wilkinson_shift(square(end - 1), d[end - 1] * e[end - 1], square(end));
+        let (mut kept, mut bulge) = (square(start) - shift, d[start] * e[start]);
+        for k in start..end {
+            let (right, length) = Rotation::zeroing(kept, bulge);
+            if k > start {
+                e[k - 1] = length;
+            }
+            (kept, e[k]) = right.adjoint().apply(d[k], e[k]);
+            (bulge, d[k + 1]) = right.adjoint().apply(0.0, d[k + 1]);
+            let left;
+            (left, d[k]) = Rotation::zeroing(kept, bulge);
+            (e[k], d[k + 1]) = left.adjoint().apply(e[k], d[k + 1]);
+            kept = e[k];
+            if k + 1 < end {
+                (bulge, e[k + 1]) = left.adjoint().apply(0.0, e[k + 1]);
+            }
+            right.converted().rotate_columns(&mut self.v, k, k + 1);
+            left.converted().rotate_columns(&mut self.u, k, k + 1);
+        }
+    }
+}

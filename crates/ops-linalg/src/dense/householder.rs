@@ -1,0 +1,90 @@
+//! Householder reflections, and the factorisations that are made of them.
+
+use super::matrix::{dot, position_of_max, subtract, subtract_columns};
+use super::{Matrix, Scalar};
+
+/// `I - tau v v*`, which acts on the coordinates from `first` on.
+pub(crate) struct Reflection<T> {
+    first: usize,
+    v: Vec<T>,
+    tau: T,
+}
+
+impl<T: Scalar> Reflection<T> {
+    /// Takes `x[first..]` to a real multiple of its first unit vector, and returns the reflection that does so.
+    pub fn zeroing(x: &mut [T], first: usize) -> Self {
+        let (mut v, x) = (x[first..].to_vec(), &mut x[first..]);
+        let (head, tail_squared) = (x[0], dot(&x[1..], &x[1..]).re());
+        let (mut beta, mut tau) = (head.re(), T::ZERO);
+        if tail_squared + head.im() * head.im() != 0.0 {
+            beta = (head.squared_abs() + tail_squared).sqrt() * if head.re() >= 0.0 { -1.0 } else { 1.0 };
+            let gap = head - T::from_f64(beta);
+            let factor = T::ONE.divided(gap);
+            v.iter_mut().for_each(|v| *v *= factor);
+            tau = gap.conj().scaled(-1.0 / beta);
+        }
+        x.fill(T::ZERO);
+        (x[0], v[0]) = (T::from_f64(beta), T::ONE);
+        Reflection { first, v, tau }
+    }
+
+    /// Multiplies the columns from `start` on from the left.
+    pub fn apply_left(&self, matrix: &mut Matrix<T>, start: usize) {
+        self.reflect(self.tau, matrix, start);
+    }
+
+    fn reflect(&self, tau: T, matrix: &mut Matrix<T>, start: usize) {
+        for j in (start..matrix.columns).take_while(|_| tau != T::ZERO) {
+            let column = &mut matrix.column_mut(j)[self.first..];
+            subtract(column, tau * dot(&self.v, column), &self.v);
+        }
+    }
+
+    /// Multiplies the rows from `start` on by the adjoint from the right.
+    pub fn apply_adjoint_right(&self, matrix: &mut Matrix<T>, start: usize) {
+        let mut negated = vec![T::ZERO; matrix.rows - start];
+        subtract_columns(&mut negated, &self.v, &matrix.data[self.first * matrix.rows + start..], matrix.rows);
+        for (j, &v) in (self.first..).zip(&self.v) {
+            subtract(&mut matrix.column_mut(j)[start..], -(self.tau * v).conj(), &negated);
+        }
+    }
+}
+
+/// The first columns of the unitary matrix that undoes the reflections.
+pub(crate) fn unitary<T: Scalar>(reflections: &[Reflection<T>], rows: usize, columns: usize) -> Matrix<T> {
+    let mut q = Matrix::identity(rows, columns);
+    for reflection in reflections.iter().rev() {
+        reflection.reflect(reflection.tau.conj(), &mut q, reflection.first);
+    }
+    q
+}
+
+/// Turns a matrix into the R of its QR factorisation. With `order`, the longest remaining column is taken at each
+/// step, and `order` is permuted like the columns.
+pub(crate) fn triangularize<T: Scalar>(a: &mut Matrix<T>, mut order: Option<&mut [usize]>) -> Vec<Reflection<T>> {
+    let steps = 0..a.rows.min(a.columns);
+    let step = |k| {
+        if let Some(order) = &mut order {
+            let longest = k + position_of_max((k..a.columns).map(|j| dot(&a.column(j)[k..], &a.column(j)[k..]).re()));
+            a.swap_columns(k, longest);
+            order.swap(k, longest);
+        }
+        let reflection = Reflection::zeroing(a.column_mut(k), k);
+        reflection.apply_left(a, k + 1);
+        reflection
+    };
+    steps.map(step).collect()
+}
+
+/// Clears a square matrix below its first subdiagonal by a unitary similarity. Returns its basis where that is wanted,
+/// and otherwise a matrix without rows.
+pub(crate) fn hessenberg<T: Scalar>(a: &mut Matrix<T>, wants_basis: bool) -> Matrix<T> {
+    let mut reflections = Vec::new();
+    for k in 1..a.rows {
+        let reflection = Reflection::zeroing(a.column_mut(k - 1), k);
+        reflection.apply_left(a, k);
+        reflection.apply_adjoint_right(a, 0);
+        reflections.push(reflection);
+    }
+    if wants_basis { unitary(&reflections, a.rows, a.rows) } else { Matrix::identity(0, a.rows) }
+}

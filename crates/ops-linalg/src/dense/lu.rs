@@ -1,0 +1,55 @@
+//! Gaussian elimination with partial pivoting.
+
+use ferroflow_core::prelude::*;
+
+use super::matrix::position_of_max;
+use super::triangular::Triangle;
+use super::{Matrix, Scalar};
+
+pub(crate) struct Lu<T> {
+    /// U, and L without its diagonal of ones.
+    pub factors: Matrix<T>,
+    /// The row of the input that each row of the product is.
+    pub order: Vec<usize>,
+    pub is_odd: bool,
+}
+
+impl<T: Scalar> Lu<T> {
+    /// Each column in turn takes the updates of those before it.
+    pub fn new(mut a: Matrix<T>) -> Self {
+        let n = a.rows;
+        let (mut order, mut is_odd): (Vec<_>, _) = ((0..n).collect(), false);
+        for k in 0..n {
+            let (before, column) = a.split_at_column(k);
+            Triangle::UnitLower.substitute(before, k, column);
+            let best = k + position_of_max(column[k..].iter().map(|x| x.abs()));
+            if best != k {
+                a.data.chunks_exact_mut(n).for_each(|column| column.swap(k, best));
+                order.swap(k, best);
+                is_odd = !is_odd;
+            }
+            let pivot = a[(k, k)];
+            if pivot != T::ZERO {
+                a.column_mut(k)[k + 1..].iter_mut().for_each(|x| *x = x.divided(pivot));
+            }
+        }
+        Lu { factors: a, order, is_odd }
+    }
+
+    pub fn pivots(&self) -> impl Iterator<Item = T> {
+        (0..self.factors.rows).map(|k| self.factors[(k, k)])
+    }
+
+    /// Fails for a pivot of exactly zero.
+    pub fn invertible(self) -> Result<Self> {
+        ensure!(self.pivots().all(|pivot| pivot.abs() > 0.0), "Input matrix is not invertible");
+        Ok(self)
+    }
+
+    pub fn solve(&self, b: &Matrix<T>) -> Matrix<T> {
+        let mut x = Matrix::from_fn(b.rows, b.columns, &|i, j| b[(self.order[i], j)]);
+        Triangle::UnitLower.solve(&self.factors, &mut x);
+        Triangle::Upper.solve(&self.factors, &mut x);
+        x
+    }
+}

@@ -1,0 +1,17 @@
+//! Algorithms on one matrix.
+//!
+//! Signs and orders that mathematics leaves open, such as those of eigenvectors, follow from the steps of an algorithm.
+//! So these take the same steps as the algorithms that TensorFlow uses, and stop at the precision of the op's dtype.
+
+pub(crate) mod bidiagonal;
+pub(crate) mod cholesky;
+pub(crate) mod hermitian;
+pub(crate) mod householder;
+pub(crate) mod lu;
+mod matrix;
+mod rotation;
+pub(crate) mod schur;
+pub(crate) mod svd;
+pub(crate) mod triangular;
+
+pub(crate) use self::matrix::{Matrix, Scalar};

@@ -1,0 +1,108 @@
+//! The complex Schur form `A = U T U*`, and the eigenvectors that follow from it.
+
+use ferroflow_core::prelude::C128;
+
+use super::householder::hessenberg;
+use super::matrix::{dot, sort_columns, subtract};
+use super::rotation::Rotation;
+use super::{Matrix, Scalar};
+
+const STEPS_PER_ROW: usize = 30;
+
+pub(crate) struct Schur {
+    pub triangle: Matrix<C128>,
+    /// Without rows, unless it was asked for.
+    pub basis: Matrix<C128>,
+}
+
+impl Schur {
+    /// `None` if the QR steps do not converge.
+    pub fn new(mut t: Matrix<C128>, wants_basis: bool, epsilon: f64) -> Option<Schur> {
+        let n = t.rows;
+        if n > 1 && !t.is_finite() {
+            return None;
+        }
+        let mut basis = hessenberg(&mut t, wants_basis);
+        let (mut last, mut tries) = (n.saturating_sub(1), 0);
+        for _ in 0..=STEPS_PER_ROW * n {
+            while last > 0 && splits(&mut t, last, epsilon) {
+                (last, tries) = (last - 1, 0);
+            }
+            if last == 0 {
+                return Some(Schur { triangle: t, basis });
+            }
+            tries += 1;
+            let first = (1..last).rev().find(|&i| splits(&mut t, i, epsilon)).unwrap_or(0);
+            let mut pair = (t[(first, first)] - shift(&t, last, tries), t[(first + 1, first)]);
+            for i in first..last {
+                let (rotation, length) = Rotation::zeroing(pair.0, pair.1);
+                if i > first {
+                    (t[(i, i - 1)], t[(i + 1, i - 1)]) = (length, C128::ZERO);
+                }
+                rotation.adjoint().rotate_rows(&mut t, i, i + 1, i..n);
+                rotation.rotate_columns(&mut t, i, i + 1);
+                rotation.rotate_columns(&mut basis, i, i + 1);
+                pair = (t[(i + 1, i)], t[(last.min(i + 2), i)]);
+            }
+        }
+        None
+    }
+
+    /// The eigenvalues by rising modulus, as a row, and their unit vectors if there is a basis.
+    pub fn eigen(self, epsilon: f64) -> (Matrix<C128>, Matrix<C128>) {
+        let (t, n) = (&self.triangle, self.triangle.rows);
+        let mut values = Matrix::from_fn(1, n, &|_, j| t[(j, j)]);
+        let mut vectors = self.basis.clone();
+        if vectors.rows > 0 {
+            let least_gap = C128::from((epsilon * dot(&t.data, &t.data).re.sqrt()).max(f64::MIN_POSITIVE));
+            let mut solutions = Matrix::<C128>::identity(n, n);
+            for k in 0..n {
+                let x = solutions.column_mut(k);
+                for i in (0..=k).rev() {
+                    if i < k {
+                        let gap = t[(i, i)] - t[(k, k)];
+                        x[i] = x[i].divided(if gap == C128::ZERO { least_gap } else { gap });
+                    }
+                    let factor = x[i];
+                    subtract(&mut x[..i], factor, t.column(i));
+                }
+            }
+            vectors = self.basis.times(&solutions);
+            for k in 0..n {
+                let length = vectors.column(k).iter().fold(0.0, |length: f64, x| length.hypot(x.norm()));
+                vectors.scale_column(k, C128::from(1.0 / length));
+            }
+        }
+        let mut moduli: Vec<f64> = values.data.iter().map(|value| value.norm()).collect();
+        sort_columns(&mut moduli, &mut [&mut values, &mut vectors]);
+        (values, vectors)
+    }
+}
+
+/// Clears the entry to the left of diagonal entry `i` if it is negligible, and says whether it was.
+fn splits(t: &mut Matrix<C128>, i: usize, epsilon: f64) -> bool {
+    let is_negligible = t[(i, i - 1)].l1_norm() <= epsilon * (t[(i - 1, i - 1)].l1_norm() + t[(i, i)].l1_norm());
+    if is_negligible {
+        t[(i, i - 1)] = C128::ZERO;
+    }
+    is_negligible
+}
+
+/// The eigenvalue of the last 2x2 block that is nearer to its corner, or now and then one that breaks a cycle.
+fn shift(t: &Matrix<C128>, last: usize, tries: usize) -> C128 {
+    if (tries == 10 || tries == 20) && last > 1 {
+        return C128::from(t[(last, last - 1)].re.abs() + t[(last - 1, last - 2)].re.abs());
+    }
+    let block = [(1, 1), (1, 0), (0, 1), (0, 0)].map(|(up, left)| t[(last - up, last - left)]);
+    let scale: f64 = block.iter().map(|x| x.norm()).sum();
+    let [a, b, c, d] = block.map(|x| x / scale);
+    let root = ((a - d) * (a - d) + 4.0 * b * c).sqrt();
+    let (mut first, mut second) = (0.5 * (a + d + root), 0.5 * (a + d - root));
+    // The smaller root has lost digits, which the determinant gives back.
+    if first.l1_norm() > second.l1_norm() {
+        second = (a * d - b * c) / first;
+    } else if second != C128::ZERO {
+        first = (a * d - b * c) / second;
+    }
+    scale * if (first - d).l1_norm() < (second - d).l1_norm() { first } else { second }
+}
