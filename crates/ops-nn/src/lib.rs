@@ -4,12 +4,15 @@
 
 mod batch_norm;
 mod convolution;
+mod ctc;
 mod dilation;
 mod local_response;
 mod losses;
 mod ordered;
 mod pooling;
 mod products;
+mod quantized;
+mod recurrent;
 mod simd;
 mod softmax;
 mod window;
@@ -23,10 +26,13 @@ pub use self::simd::out_of_memory;
 pub fn register(ops: &mut Registry) {
     batch_norm::register(ops);
     convolution::register(ops);
+    ctc::register(ops);
     dilation::register(ops);
     local_response::register(ops);
     losses::register(ops);
     pooling::register(ops);
     products::register(ops);
+    quantized::register(ops);
+    recurrent::register(ops);
     softmax::register(ops);
 }

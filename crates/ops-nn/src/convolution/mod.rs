@@ -3,7 +3,7 @@
 mod kernels;
 mod mirror_padded;
 mod portable;
-mod shapes;
+pub(crate) mod shapes;
 
 use ferroflow_core::prelude::*;
 use ferroflow_cpu::{ConvGeometry, Epilogue, FilterKey, PreparedFilter};

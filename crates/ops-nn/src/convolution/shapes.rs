@@ -5,7 +5,7 @@ use ferroflow_core::prelude::*;
 use super::spatial_axes;
 use crate::window::{Layout, Window};
 
-pub(super) fn convolved(
+pub(crate) fn convolved(
     node: &NodeInfo,
     spatial: usize,
     input: &PartialShape,

@@ -19,16 +19,21 @@ fn gradient_shape(cx: &mut ShapeContext) -> Result<()> {
 }
 
 fn forward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+    cx.set_output(0, means(pooling, &cx.input(0).widened()?, cx.pool())?.cast(cx.output_dtype(0))?)
+}
+
+/// Takes floats or doubles.
+pub(crate) fn means(pooling: &Pooling, input: &Tensor, pool: &Pool) -> Result<Tensor> {
     let layout = pooling.window.layout;
-    let input = layout.canonical(cx.input(0), "input")?.widened()?;
+    let input = layout.canonical(input, "input")?;
     let place = pooling.place(input.shape())?;
     let mut output = Tensor::for_overwrite(input.dtype(), place.output_shape(place.channels))?;
     if let Some(geometry) = simd_geometry(&place, &input) {
-        ferroflow_cpu::avg_pool(cx.pool(), &geometry, input.data()?, output.data_mut()?);
+        ferroflow_cpu::avg_pool(pool, &geometry, input.data()?, output.data_mut()?);
     } else if !output.is_empty() {
-        dispatch!(Wide, input.dtype(), T => average::<T>(&place, &input, &mut output, cx.pool()))?;
+        dispatch!(Wide, input.dtype(), T => average::<T>(&place, &input, &mut output, pool))?;
     }
-    cx.set_output(0, layout.restore(output.cast(cx.output_dtype(0))?)?)
+    layout.restore(output)
 }
 
 fn average<T: Number>(place: &Placement, input: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {

@@ -44,7 +44,7 @@ fn finish(pooling: &Pooling, cx: &Context, output: Tensor) -> Result<()> {
     cx.set_output(0, pooling.window.layout.restore(output.cast(cx.output_dtype(0))?)?)
 }
 
-fn forward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
+pub(crate) fn forward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
     let input = operand(pooling, cx, 0)?;
     let output = match pooling.channel_window() {
         (1, _) => maximum(&pooling.place(input.shape())?, &input, lowest(cx.output_dtype(0)), cx.pool())?,

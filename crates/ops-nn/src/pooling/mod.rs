@@ -1,8 +1,8 @@
 //! Max and average pooling, with their gradients.
 
-mod average;
+pub(crate) mod average;
 mod fractional;
-mod max;
+pub(crate) mod max;
 
 use ferroflow_core::prelude::*;
 use ferroflow_cpu::PoolGeometry;
@@ -25,7 +25,7 @@ fn has_window_inputs(node: &NodeInfo) -> bool {
 
 /// A window with its sizes, of which the channels' is last.
 #[derive(Clone)]
-struct Pooling {
+pub(crate) struct Pooling {
     window: Window,
     sizes: Shape,
 }
@@ -43,7 +43,7 @@ impl Pooling {
     }
 
     /// The kernel of an op whose window is in its attributes or, in the V2 forms, its last two inputs.
-    fn kernel(node: &NodeInfo, run: fn(&Pooling, &mut Context) -> Result<()>) -> Result<impl Kernel + use<>> {
+    pub fn kernel(node: &NodeInfo, run: fn(&Pooling, &mut Context) -> Result<()>) -> Result<impl Kernel + use<>> {
         let fixed = if has_window_inputs(node) { None } else { Some(Pooling::of(node)?) };
         kernel(move |cx| match &fixed {
             Some(pooling) => run(pooling, cx),
@@ -81,7 +81,7 @@ fn simd_geometry(place: &Placement, input: &Tensor) -> Option<PoolGeometry> {
 }
 
 /// The shape of the first input, pooled.
-fn pooled_shape(cx: &ShapeContext) -> Result<PartialShape> {
+pub(crate) fn pooled_shape(cx: &ShapeContext) -> Result<PartialShape> {
     let node = cx.node();
     if node.attr_or("data_format", String::new())? == "NCHW_VECT_C" {
         return Ok(PartialShape::unknown());
@@ -104,7 +104,7 @@ fn pooled_shape(cx: &ShapeContext) -> Result<PartialShape> {
     ensure!(sizes.len() == layout.rank(), "ksize must have {} values, got {}", layout.rank(), sizes.len());
     let sizes: Vec<_> = sizes.into_iter().map(Dim::new).collect();
     let mut channels = input.dim(layout.channel_axis() as i64);
-    if layout.spatial == 2 && node.op().starts_with("Max") {
+    if layout.spatial == 2 && node.op().contains("Max") {
         channels = window.static_output(2, channels, sizes[layout.channel_axis()])?;
     }
     window.static_shape(&input, &sizes[layout.spatial_axes()], channels)

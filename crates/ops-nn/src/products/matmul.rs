@@ -7,7 +7,7 @@ use super::product::{Product, working_dtype};
 
 pub(super) fn register(ops: &mut Registry) {
     for name in ["MatMul", "SparseMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"] {
-        ops.add(name, shape, MatMul::new);
+        ops.add(name, |cx| cx.set_output(0, shape(cx)?), MatMul::new);
     }
 }
 
@@ -27,7 +27,7 @@ struct MatMul {
 impl MatMul {
     fn new(node: &NodeInfo) -> Result<MatMul> {
         let (batching, [a, b]) = match node.op() {
-            "MatMul" | "SparseMatMul" => (Batching::None, ["transpose_a", "transpose_b"]),
+            "MatMul" | "SparseMatMul" | "QuantizedMatMul" => (Batching::None, ["transpose_a", "transpose_b"]),
             "BatchMatMul" => (Batching::Equal, ["adj_x", "adj_y"]),
             _ => (Batching::Broadcast, ["adj_x", "adj_y"]),
         };
@@ -107,7 +107,8 @@ pub fn dense(
     product.run(x, weights, x.shape().with_dim(last, columns), epilogue, pool)
 }
 
-fn shape(cx: &mut ShapeContext) -> Result<()> {
+/// The static shape of the product of the first two inputs.
+pub(crate) fn shape(cx: &ShapeContext) -> Result<PartialShape> {
     let MatMul { batching, transpose } = MatMul::new(cx.node())?;
     if batching == Batching::None {
         cx.require_rank(0..2, 2)?;
@@ -121,5 +122,5 @@ fn shape(cx: &mut ShapeContext) -> Result<()> {
         Batching::Equal => a_batch.merge(&b_batch)?,
         Batching::Broadcast => a_batch.broadcast(&b_batch)?,
     };
-    cx.set_output(0, batch.concat(&PartialShape::matrix(a.dim(a_rows), b.dim(-3 - b_rows))))
+    Ok(batch.concat(&PartialShape::matrix(a.dim(a_rows), b.dim(-3 - b_rows))))
 }

@@ -9,7 +9,7 @@ use ferroflow_core::prelude::*;
 
 pub use self::einsum::Einsum;
 pub use self::matmul::dense;
-pub(crate) use self::matmul::matmul;
+pub(crate) use self::matmul::{matmul, shape as matrix_shape};
 
 pub(crate) fn register(ops: &mut Registry) {
     ops.add("Einsum", equation::shape, Einsum::new).types("T", DTypeSet::NUMBER);

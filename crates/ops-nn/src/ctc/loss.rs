@@ -1,0 +1,134 @@
+//! The CTC loss and its gradient, by the forward-backward algorithm.
+
+use ferroflow_core::prelude::*;
+
+use super::{NEVER, Scores, batch_dim, log_add};
+
+pub(super) fn register(ops: &mut Registry) {
+    for name in ["CTCLoss", "CTCLossV2"] {
+        ops.add(name, shape, Loss::new);
+    }
+}
+
+fn shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.input(1).with_rank(2)?.dim(0).merge(cx.input(2).with_rank(1)?.dim(0))?;
+    let batch = batch_dim(cx, 3)?;
+    cx.set_outputs([PartialShape::vector(batch), cx.input(0).with_rank(3)?.with_dim(1, batch)?])
+}
+
+struct Loss {
+    /// The blank is the first class in the second version, and the last in the first.
+    is_blank_first: bool,
+    collapses_labels: bool,
+    merges_repeated: bool,
+    ignores_long_labels: bool,
+}
+
+/// The labels of each sequence, from a sparse matrix.
+fn labels<'a>(indices: &Tensor, values: &'a Tensor, batch: usize) -> Result<Vec<&'a [i32]>> {
+    let values = values.as_vector::<i32>("labels_values")?;
+    let indices = indices.with_shape(&[values.len(), 2], "labels_indices")?.data::<i64>()?.as_chunks::<2>().0;
+    if let Some(index) = indices.iter().find(|&&[row, column]| row as usize >= batch || column < 0) {
+        bail!("the label index {index:?} is out of bounds for a batch of {batch}");
+    }
+    ensure!(indices.is_sorted_by(|a, b| a < b), "labels_indices must be in order, without repeats");
+    let start = |row: usize| indices.partition_point(|index| (index[0] as usize) < row);
+    Ok((0..batch).map(|row| &values[start(row)..start(row + 1)]).collect())
+}
+
+impl Loss {
+    fn new(node: &NodeInfo) -> Result<Loss> {
+        Ok(Loss {
+            is_blank_first: node.op() == "CTCLossV2",
+            collapses_labels: node.attr("preprocess_collapse_repeated")?,
+            merges_repeated: node.attr("ctc_merge_repeated")?,
+            ignores_long_labels: node.attr("ignore_longer_outputs_than_inputs")?,
+        })
+    }
+
+    /// The labels with a blank before, between and after them. Blanks at the end of the labels are padding.
+    fn states(&self, labels: &[i32], classes: usize) -> Result<Vec<usize>> {
+        let (blank, first) = if self.is_blank_first { (0, 1) } else { (classes - 1, 0) };
+        let is_padding = |&label: &i32| if self.is_blank_first { label == 0 } else { i64::from(label) >= blank as i64 };
+        let labels = &labels[..labels.len() - labels.iter().rev().take_while(|label| is_padding(label)).count()];
+        let mut states = vec![blank];
+        for (at, &label) in labels.iter().enumerate() {
+            let valid = first..first + classes - 1;
+            ensure!(valid.contains(&(label as usize)), "labels must be in {valid:?}, got {label} in {labels:?}");
+            if at == 0 || !self.collapses_labels || label != labels[at - 1] {
+                states.extend([label as usize, blank]);
+            }
+        }
+        Ok(states)
+    }
+
+    /// For each step and state, the log probability of all the ways to get there, without that step's own score.
+    /// Reversing the steps and the states gives the ways to go on from there.
+    fn sweep(&self, scores: &[&[f64]], states: &[usize]) -> Result<Vec<f64>> {
+        let count = states.len();
+        let (mut table, mut reached) = (try_vec(NEVER, checked_product(&[scores.len(), count])?)?, vec![NEVER; count]);
+        table[..count.min(2)].fill(0.0);
+        for step in 1..scores.len() {
+            let (before, now) = table[(step - 1) * count..].split_at_mut(count);
+            for at in 0..count {
+                reached[at] = before[at] + scores[step - 1][states[at]];
+                let is_blank = at % 2 == 0;
+                let stays = if is_blank || self.merges_repeated { reached[at] } else { NEVER };
+                let skips = !is_blank && at > 1 && !(self.merges_repeated && states[at] == states[at - 2]);
+                let arrives =
+                    if at == 0 { NEVER } else { log_add(reached[at - 1], if skips { reached[at - 2] } else { NEVER }) };
+                now[at] = log_add(stays, arrives);
+            }
+        }
+        Ok(table)
+    }
+
+    /// Returns one sequence's loss, and writes its gradient: `[steps, classes]`.
+    fn sequence(&self, mut scores: Vec<&[f64]>, labels: &[i32], classes: usize, gradient: &mut [f64]) -> Result<f64> {
+        let (mut states, steps) = (self.states(labels, classes)?, scores.len());
+        let needed = labels.len();
+        ensure!(
+            self.ignores_long_labels || needed <= steps,
+            "Not enough time for target transition sequence (required: {needed}, available: {steps})"
+        );
+        if steps == 0 || needed > steps {
+            return Ok(0.0);
+        }
+        scores.reverse();
+        states.reverse();
+        let onward = self.sweep(&scores, &states)?;
+        scores.reverse();
+        states.reverse();
+        let mut through = self.sweep(&scores, &states)?;
+        let own = scores.iter().flat_map(|scores| states.iter().map(|&class| scores[class]));
+        through.iter_mut().zip(onward.iter().rev().zip(own)).for_each(|(sum, (onward, own))| *sum += onward + own);
+        let total = through[..states.len()].iter().copied().fold(NEVER, log_add);
+        for ((gradient, scores), through) in gradient.chunks_mut(classes).zip(scores).zip(through.chunks(states.len()))
+        {
+            gradient.iter_mut().zip(scores).for_each(|(gradient, score)| *gradient = score.exp());
+            if total != NEVER {
+                states.iter().zip(through).for_each(|(&class, through)| gradient[class] -= (through - total).exp());
+            }
+        }
+        Ok(-total)
+    }
+}
+
+impl Kernel for Loss {
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let [logits, indices, values, lengths] = cx.inputs();
+        let [steps, batch, classes] = logits.dims("inputs")?;
+        let scores = Scores::read(logits, lengths.with_shape(&[batch], "sequence_length")?)?.normalized(cx.pool())?;
+        let labels = labels(indices, values, batch)?;
+        let mut gradient = Tensor::zeros(DType::Double, [batch, steps, classes])?;
+        let mut results: Vec<_> =
+            gradient.data_mut()?.chunks_mut(steps * classes).map(|gradient| (0.0, gradient)).collect();
+        cx.pool().try_for_chunks(&mut results, 1, (steps * classes).saturating_mul(50), |first, results| {
+            (first..).zip(results).try_for_each(|(index, (loss, gradient))| {
+                self.sequence(scores.sequence(index)?, labels[index], classes, gradient).map(|found| *loss = found)
+            })
+        })?;
+        let loss = Tensor::from_iter([batch], results.into_iter().map(|(loss, _)| loss))?;
+        cx.set_outputs([loss.cast(logits.dtype())?, gradient.cast(logits.dtype())?.transposed(&[1, 0, 2])?])
+    }
+}
