@@ -1,14 +1,16 @@
 """What cases are written with: a `Family` collects functions, and each builds a graph and its steps on a `Case`."""
 
+import functools
 import itertools
+import traceback
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .script import STRING, Script, Step, Value
+from .script import STRING, CaseError, Script, Step, Value
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 INTS = [*SIGNED, "uint8", "uint16", "uint32", "uint64"]
@@ -30,18 +32,6 @@ def _value(data: Any) -> Value:
     if proto.dtype == STRING:
         return Value(STRING, list(array.shape), strings=list(proto.string_val))
     return Value(proto.dtype, list(array.shape), array.tobytes())
-
-
-class _Graph(tf.Graph):
-    """A graph that can claim to be from an older TensorFlow."""
-
-    producer = tf.version.GRAPH_DEF_VERSION
-
-    @property
-    def graph_def_versions(self) -> Any:
-        versions = super().graph_def_versions
-        versions.producer = self.producer
-        return versions
 
 
 class Case:
@@ -77,7 +67,7 @@ class Case:
 
     def pretend_version(self, producer: int) -> None:
         """Gives the graph an older GraphDef version, so that it can hold ops that have been retired since."""
-        tf.compat.v1.get_default_graph().producer = producer
+        tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": producer}))
 
     def feed(self, data: Any, shape: Iterable[int | None] | None = None) -> Any:
         """A placeholder that gets `data` in every step. Shape inference knows only `shape`: by default, nothing."""
@@ -125,7 +115,7 @@ class Family:
     """The cases of one module."""
 
     def __init__(self) -> None:
-        self._builders: list[tuple[str, Builder, dict[str, Any]]] = []
+        self._builders: dict[str, Builder] = {}
 
     def case(self, **choices: Iterable[Any]) -> Callable[[Builder], Builder]:
         """Decorates `build(c, **chosen)`, which becomes a case for each combination of the choices."""
@@ -134,28 +124,27 @@ class Family:
             for number, values in enumerate(itertools.product(*choices.values())):
                 labels = [str(value) for value in values if isinstance(value, str | int)]
                 name = "/".join([build.__name__, *labels, *[f"#{number}"] * (len(labels) < len(values))])
-                self._builders.append((name, build, dict(zip(choices, values, strict=True))))
+                unique = f"{name}/#{number}" if name in self._builders else name
+                self._builders[unique] = functools.partial(build, **dict(zip(choices, values, strict=True)))
             return build
 
         return add
 
-    def scripts(self, seed: int, only: str = "") -> Iterator[Script]:
-        """Draws each case whose name contains `only`. What it draws depends on just the seed and its name."""
-        for name, build, chosen in self._builders:
-            if only not in name:
-                continue
-            case = Case(np.random.default_rng([seed, zlib.crc32(name.encode())]))
-            with _Graph().as_default() as graph:
-                try:
-                    build(case, **chosen)
-                except Exception as error:
-                    error.add_note(f"in the case {name}")
-                    raise
-            if not case.steps:
-                raise ValueError(f"the case {name} has no steps")
-            nodes = [node for node in graph.get_operations() if node.type == "Const" and not node.control_inputs]
-            constants = [node.outputs[0].name for node in nodes if node.outputs[0].dtype != tf.variant]
-            definition = graph.as_graph_def()
-            definition.versions.producer = graph.producer
-            serialized = definition.SerializeToString(deterministic=True)
-            yield Script(name, serialized, constants, case.files, case.steps, case.slack)
+    def names(self) -> list[str]:
+        return list(self._builders)
+
+    def draw(self, name: str, seed: int) -> Script:
+        """What a case draws depends on just the seed and its name."""
+        case = Case(np.random.default_rng([seed, zlib.crc32(name.encode())]))
+        with tf.Graph().as_default() as graph:
+            try:
+                self._builders[name](case)
+            except Exception as error:
+                line = [frame for frame in traceback.extract_tb(error.__traceback__) if "families" in frame.filename]
+                raise CaseError(f"line {line[-1].lineno if line else '?'}: {error!r:.400}") from error
+        if not case.steps:
+            raise CaseError("it has no steps")
+        nodes = [node for node in graph.get_operations() if node.type == "Const" and not node.control_inputs]
+        constants = [node.outputs[0].name for node in nodes if node.outputs[0].dtype != tf.variant]
+        serialized = graph.as_graph_def().SerializeToString(deterministic=True)
+        return Script(name, serialized, constants, case.files, case.steps, case.slack)

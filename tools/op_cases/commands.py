@@ -7,10 +7,11 @@ import importlib.util
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from . import difference, fixture
-from .library import Library, NoAnswerError
-from .script import Answer, Script
+from .library import Library
+from .script import Answer, CaseError, Script
 
 PACKAGE = Path(__file__).parent
 FIXTURES = PACKAGE.parent.parent / "tests/fixtures/ops"
@@ -28,8 +29,9 @@ def open_reference() -> Library:
     return Library(Path(package.origin).with_name("libtensorflow_cc.so.2"))
 
 
-def _scripts(family: str, seed: int, only: str = "") -> Iterator[Script]:
-    yield from importlib.import_module(f".families.{family}", __package__).family.scripts(seed, only)
+def _load(family: str) -> Any:
+    """Imported late, so that the processes that run libraries never import TensorFlow."""
+    return importlib.import_module(f".families.{family}", __package__).family
 
 
 @contextlib.contextmanager
@@ -48,19 +50,20 @@ def _expected(reference: Library, script: Script) -> list[Answer]:
     for number, (step, answer) in enumerate(zip(script.steps, answers, strict=True)):
         if step.fails != bool(answer.code):
             outcome = f"fails: {answer.message:.400}" if answer.code else "does not fail"
-            raise NoAnswerError(f"on the reference, step {number} ({(step.fetches + step.targets)[0]}) {outcome}")
+            raise CaseError(f"on the reference, step {number} ({(step.fetches + step.targets)[0]}) {outcome}")
     return answers
 
 
 def record(reference: Library, family: str) -> int:
     """Writes a family's fixture. Returns the number of cases that are left out for being faulty."""
     recorded, faults = [], 0
-    for script in _scripts(family, seed=0):
+    for name in _load(family).names():
         try:
+            script = _load(family).draw(name, seed=0)
             recorded.append((script, _expected(reference, script)))
-        except NoAnswerError as error:
+        except CaseError as error:
             faults += 1
-            print(f"{family} {script.name}: {error}")
+            print(f"{family} {name}: {error}")
     FIXTURES.mkdir(parents=True, exist_ok=True)
     size = (FIXTURES / f"{family}.pb.gz").write_bytes(fixture.encode(recorded))
     print(f"{family}: {len(recorded)} cases in {size} bytes, {faults} left out")
@@ -85,14 +88,14 @@ def compare(reference: Library, library: Library, family: str, seeds: range, onl
     """Runs fresh draws of a family's cases on both libraries. Returns the number that differ."""
     count, faults = 0, 0
     for seed in seeds:
-        for script in _scripts(family, seed, only):
+        for name in [name for name in _load(family).names() if only in name]:
             count += 1
             try:
-                found = _difference(reference, library, script)
-            except NoAnswerError as error:
+                found = _difference(reference, library, _load(family).draw(name, seed))
+            except CaseError as error:
                 found = str(error)
             if found:
                 faults += 1
-                print(f"{family} {script.name} (seed {seed}): {found}")
+                print(f"{family} {name} (seed {seed}): {found}")
     print(f"{family}: {count - faults} of {count} agree")
     return faults

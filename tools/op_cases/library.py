@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from .script import STRING, Answer, Script, Step, Value
+from .script import STRING, Answer, CaseError, Script, Step, Value
 
 STRING_SIZE = 24
 CONFIG = b"\x58\x88\x27"  # A ConfigProto whose operation_timeout_in_ms is 5000.
@@ -135,10 +135,6 @@ class Session:
         return Answer(code, message, [] if code else [api.take_tensor(tensor) for tensor in results], shapes)
 
 
-class NoAnswerError(Exception):
-    """The library refused the graph, crashed or hung."""
-
-
 @contextlib.contextmanager
 def _session(api: Api, serialized: bytes) -> Iterator[Session]:
     graph, buffer = api.NewGraph(), api.NewBufferFromString(serialized, len(serialized))
@@ -146,7 +142,7 @@ def _session(api: Api, serialized: bytes) -> Iterator[Session]:
     api.DeleteBuffer(buffer)
     session = None if api.GetCode(api.status) else api.NewSession(graph, api.session_options, api.status)
     if session is None:
-        raise NoAnswerError(f"the graph was refused: {api.message()}")
+        raise CaseError(f"the graph was refused: {api.message()}")
     yield Session(api, graph, session)
     api.CloseSession(session, api.status)
     api.DeleteSession(session, api.status)
@@ -165,7 +161,7 @@ def _serve(path: Path, pipe: Connection) -> None:
                     feeds = dict(zip(script.constants, values, strict=False))
                 answers = [session.run(step, feeds) for step in script.steps]
             pipe.send(answers)
-        except NoAnswerError as error:
+        except CaseError as error:
             pipe.send(error)
 
 
@@ -197,4 +193,4 @@ class Library:
         if reply is None:
             self._process.kill()
             self._start()
-        raise reply or NoAnswerError(f"{self._path.name} crashed or hung")
+        raise reply or CaseError(f"{self._path.name} crashed or hung")

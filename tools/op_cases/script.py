@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 STRING = 7
 
 
+class CaseError(Exception):
+    """A case has no result: it cannot be built, or a library refused its graph, crashed or hung."""
+
+
 @dataclass
 class Value:
     """A tensor: a `TF_DataType`, and little-endian bytes or a list of strings."""
