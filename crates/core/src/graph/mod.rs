@@ -150,7 +150,9 @@ impl Graph {
     /// Runs the shape rule of a node with these inputs.
     pub fn infer(&self, info: &NodeInfo, inputs: &[Port]) -> Result<SmallVec<[StaticInfo; 1]>> {
         let mut outputs = smallvec::smallvec![StaticInfo::default(); info.outputs.len()];
-        if let Some(op) = self.registry.get(info.op()) {
+        // A node whose op is a function has the rule of any call.
+        let call = || self.library.get(info.op()).and(self.registry.get("PartitionedCall"));
+        if let Some(op) = self.registry.get(info.op()).or_else(call) {
             op.infer(&mut ShapeContext::new(self, info, inputs, &mut outputs)).map_err(|status| {
                 let shapes: Vec<_> = inputs.iter().map(|&port| self.shape(port).to_string()).collect();
                 status.at(format_args!("{info}, input shapes {}", shapes.join(", ")))

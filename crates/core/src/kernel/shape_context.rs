@@ -21,6 +21,10 @@ impl<'a> ShapeContext<'a> {
         self.node
     }
 
+    pub fn graph(&self) -> &'a Graph {
+        self.graph
+    }
+
     pub fn input_count(&self) -> usize {
         self.inputs.len()
     }

@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 
 use crate::Compiler;
 use crate::exec::{Plan, finish_now};
-use crate::plan::{Node, callee};
+use crate::plan::{Node, call_shapes, callee};
 
 const CALLS: [&str; 4] = ["PartitionedCall", "StatefulPartitionedCall", "RemoteCall", "For"];
 const BRANCHES: [&str; 4] = ["If", "StatelessIf", "Case", "StatelessCase"];
 const LOOPS: [&str; 2] = ["While", "StatelessWhile"];
 
 pub(super) fn register(ops: &mut Registry) {
-    CALLS.into_iter().for_each(|name| _ = ops.add_shape(name, shapes::unknown).planned());
+    CALLS.into_iter().for_each(|name| _ = ops.add_shape(name, call_shapes).planned());
     BRANCHES.into_iter().for_each(|name| _ = ops.add_shape(name, declared_shapes).planned());
     LOOPS.into_iter().for_each(|name| _ = ops.add_shape(name, while_shapes).planned());
     ops.add_fn("ToBool", shapes::scalars, |cx| cx.set_output(0, Tensor::scalar(truth(cx.input(0))?)?));

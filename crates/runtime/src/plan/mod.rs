@@ -1,6 +1,7 @@
 //! From a graph to a [`Plan`], a pass to a file.
 
 mod body;
+mod call_shapes;
 mod deref;
 mod extract;
 mod fold;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use ferroflow_tensor::Result;
 
 pub use self::body::instantiate;
+pub(crate) use self::call_shapes::call_shapes;
 pub(crate) use self::extract::extract;
 pub(crate) use self::inline::callee;
 pub use self::ir::{Ir, Kind, Node, value_type};

@@ -1,0 +1,137 @@
+//! Builds graphs in few words.
+
+use std::sync::Arc;
+
+use ferroflow_core::attrs;
+use ferroflow_core::graph::{Attrs, Graph, NodeId, NodeInfo, Port, ToAttr, tensor_to_proto};
+use ferroflow_proto::{ConfigProto, GraphOptions, OptimizerOptions, RunMetadata, RunOptions};
+use ferroflow_runtime::{Session, SharedGraph, Signature, registry};
+use ferroflow_tensor::{DType, PartialShape, Result, Tensor};
+use parking_lot::{Mutex, RwLock};
+
+pub struct Builder {
+    pub graph: SharedGraph,
+    pub feeds: Mutex<Vec<(Port, Tensor)>>,
+    /// What gives the variables their values.
+    pub initializers: Mutex<Vec<NodeId>>,
+    rng: Mutex<fastrand::Rng>,
+}
+
+impl Builder {
+    pub fn new(seed: u64) -> Builder {
+        let (graph, rng) = (Arc::new(RwLock::new(Graph::new(registry()))), fastrand::Rng::with_seed(seed).into());
+        Builder { graph, feeds: Mutex::default(), initializers: Mutex::default(), rng }
+    }
+
+    pub fn pick<T: Copy>(&self, choices: &[T]) -> T {
+        choices[self.rng.lock().usize(..choices.len())]
+    }
+
+    pub fn random(&self, shape: &[usize], low: f32, high: f32) -> Tensor {
+        Tensor::from_iter(shape, std::iter::repeat_with(|| low + self.rng.lock().f32() * (high - low))).unwrap()
+    }
+
+    /// Type attributes come from the inputs, one for each argument.
+    pub fn after(&self, control: &[Port], op: &str, inputs: &[Port], mut attrs: Attrs) -> Port {
+        let mut graph = self.graph.write();
+        let def = graph.library.op_def(op).unwrap();
+        for (arg, &input) in def.input_arg.iter().zip(inputs).filter(|(arg, _)| !arg.type_attr.is_empty()) {
+            attrs.entry(arg.type_attr.clone()).or_insert_with(|| graph.port_type(input).unwrap().dtype.to_attr());
+        }
+        let info = NodeInfo::new(format!("{op}_{}", graph.nodes().len()), def, attrs).unwrap();
+        Port::new(graph.add(info, inputs, control.iter().map(|port| port.node).collect()).unwrap(), 0)
+    }
+
+    pub fn with(&self, op: &str, inputs: &[Port], attrs: Attrs) -> Port {
+        self.after(&[], op, inputs, attrs)
+    }
+
+    pub fn op(&self, op: &str, inputs: &[Port]) -> Port {
+        self.with(op, inputs, attrs![])
+    }
+
+    pub fn constant(&self, value: Tensor) -> Port {
+        self.with("Const", &[], attrs!["dtype" => value.dtype(), "value" => tensor_to_proto(&value).unwrap()])
+    }
+
+    pub fn scalar(&self, value: f32) -> Port {
+        self.constant(Tensor::scalar(value).unwrap())
+    }
+
+    pub fn ints(&self, values: &[i32]) -> Port {
+        self.constant(Tensor::vector(values).unwrap())
+    }
+
+    pub fn placeholder(&self, dtype: DType) -> Port {
+        self.with("Placeholder", &[], attrs!["dtype" => dtype])
+    }
+
+    /// A placeholder that will be fed random values.
+    pub fn input(&self, shape: &[usize]) -> Port {
+        let port = self.placeholder(DType::Float);
+        self.feeds.lock().push((port, self.random(shape, -3.0, 3.0)));
+        port
+    }
+
+    /// The handle of a variable.
+    pub fn variable(&self, value: Tensor) -> Port {
+        let handle =
+            self.with("VarHandleOp", &[], attrs!["dtype" => value.dtype(), "shape" => PartialShape::unknown()]);
+        let assign = self.op("AssignVariableOp", &[handle, self.constant(value)]);
+        self.initializers.lock().push(assign.node);
+        handle
+    }
+
+    pub fn read(&self, handle: Port) -> Port {
+        self.with("ReadVariableOp", &[handle], attrs!["dtype" => DType::Float])
+    }
+
+    /// Random values between two bounds, in a constant or in a variable.
+    pub fn weight_in(&self, shape: &[usize], low: f32, high: f32) -> Port {
+        let value = self.random(shape, low, high);
+        if self.pick(&[true, false]) { self.constant(value) } else { self.read(self.variable(value)) }
+    }
+
+    pub fn weight(&self, shape: &[usize]) -> Port {
+        self.weight_in(shape, -1.0, 1.0)
+    }
+
+    /// A session whose variables have their values.
+    pub fn session(&self, rewrites: bool, threads: i32) -> Session {
+        let optimizer_options =
+            Some(OptimizerOptions { opt_level: if rewrites { 0 } else { -1 }, ..Default::default() });
+        let graph_options = Some(GraphOptions { optimizer_options, ..Default::default() });
+        let config = ConfigProto { graph_options, intra_op_parallelism_threads: threads, ..Default::default() };
+        let session = Session::new(self.graph.clone(), &config).unwrap();
+        let targets = self.initializers.lock();
+        if !targets.is_empty() {
+            run(&session, &[], &[], &targets).unwrap();
+        }
+        session
+    }
+}
+
+/// The results, and the op type of each step that ran.
+pub fn run_with(
+    session: &Session,
+    options: RunOptions,
+    feeds: &[(Port, Tensor)],
+    fetches: &[Port],
+    targets: &[NodeId],
+) -> Result<(Vec<Tensor>, Vec<String>)> {
+    let ports: Vec<Port> = feeds.iter().map(|feed| feed.0).collect();
+    let (mut results, mut metadata) = (Vec::new(), RunMetadata::default());
+    let signature = Signature { feeds: &ports, fetches, targets };
+    let (mut feed, mut fetched) = (|index: usize| feeds[index].1.clone(), |_, value| results.push(value));
+    session.run(signature, Some(&options), Some(&mut metadata), &mut feed, &mut fetched)?;
+    let steps = metadata.step_stats.into_iter().flat_map(|stats| stats.dev_stats).flat_map(|device| device.node_stats);
+    Ok((results, steps.map(|step| step.node_name.split('_').next().unwrap().to_owned()).collect()))
+}
+
+pub fn run(session: &Session, feeds: &[(Port, Tensor)], fetches: &[Port], targets: &[NodeId]) -> Result<Vec<Tensor>> {
+    run_with(session, RunOptions::default(), feeds, fetches, targets).map(|(results, _)| results)
+}
+
+pub fn floats(tensor: &Tensor) -> &[f32] {
+    tensor.data().unwrap()
+}

@@ -1,0 +1,163 @@
+//! Runs that pause, overlap, fail or do not end.
+
+use ferroflow_core::attrs;
+use ferroflow_core::graph::{Function, Port};
+use ferroflow_proto::{NameAttrList, RunOptions, text};
+use ferroflow_tensor::{Code, DType, Tensor};
+
+use crate::builder::{Builder, floats, run, run_with};
+
+fn define(b: &Builder, definition: &str) -> NameAttrList {
+    let function = Function::new(text::parse("tensorflow.FunctionDef", definition).unwrap()).unwrap();
+    let name = function.name().to_owned();
+    b.graph.write().library.add(function).unwrap();
+    NameAttrList { name, ..Default::default() }
+}
+
+fn queue(b: &Builder) -> Port {
+    b.with("FIFOQueueV2", &[], attrs!["component_types" => vec![DType::Float]])
+}
+
+fn dequeue(b: &Builder, queue: Port) -> Port {
+    b.with("QueueDequeueV2", &[queue], attrs!["component_types" => vec![DType::Float]])
+}
+
+fn enqueue(b: &Builder, queue: Port, value: Port) -> Port {
+    b.with("QueueEnqueueV2", &[queue, value], attrs!["Tcomponents" => vec![DType::Float]])
+}
+
+fn timeout() -> RunOptions {
+    RunOptions { timeout_in_ms: 20, ..Default::default() }
+}
+
+#[test]
+fn a_dequeue_waits_for_a_later_enqueue_of_the_same_run() {
+    let b = Builder::new(0);
+    let (first, second) = (queue(&b), queue(&b));
+    let result = dequeue(&b, second);
+    let relay = enqueue(&b, second, b.op("Neg", &[dequeue(&b, first)]));
+    let start = enqueue(&b, first, b.scalar(4.0));
+    let results = run(&b.session(true, 1), &[], &[result], &[relay.node, start.node]).unwrap();
+    assert_eq!(floats(&results[0]), [-4.0]);
+}
+
+#[test]
+fn a_run_pauses_from_inside_a_branch() {
+    let b = Builder::new(0);
+    let take = define(
+        &b,
+        r#"signature { name: "take" input_arg { name: "q" type: DT_RESOURCE } output_arg { name: "y" type: DT_FLOAT } }
+        node_def { name: "d" op: "QueueDequeueV2" input: "q" attr { key: "component_types" value { list { type: DT_FLOAT } } } }
+        ret { key: "y" value: "d:components:0" }"#,
+    );
+    let queue = queue(&b);
+    let attrs = attrs![
+        "Tin" => vec![DType::Resource], "Tout" => vec![DType::Float], "then_branch" => take.clone(), "else_branch" => take
+    ];
+    let result = b.with("If", &[b.scalar(1.0), queue], attrs);
+    let put = enqueue(&b, queue, b.scalar(9.0));
+    assert_eq!(floats(&run(&b.session(true, 1), &[], &[result], &[put.node]).unwrap()[0]), [9.0]);
+}
+
+#[test]
+fn a_wait_ends_with_a_timeout_or_a_close_and_loses_nothing() {
+    let b = Builder::new(0);
+    let queue = queue(&b);
+    let (taken, put) = (dequeue(&b, queue), enqueue(&b, queue, b.scalar(2.0)));
+    let session = b.session(true, 1);
+    assert_eq!(run_with(&session, timeout(), &[], &[taken], &[]).unwrap_err().code(), Code::DeadlineExceeded);
+    std::thread::scope(|scope| {
+        let waiter = scope.spawn(|| run(&session, &[], &[taken], &[]));
+        run(&session, &[], &[], &[put.node]).unwrap();
+        assert_eq!(floats(&waiter.join().unwrap().unwrap()[0]), [2.0]);
+
+        let waiter = scope.spawn(|| run(&session, &[], &[taken], &[]));
+        session.close();
+        assert_eq!(waiter.join().unwrap().unwrap_err().code(), Code::Cancelled);
+    });
+}
+
+#[test]
+fn an_endless_loop_obeys_the_timeout() {
+    let b = Builder::new(0);
+    let same = define(
+        &b,
+        r#"signature { name: "same" input_arg { name: "x" type: DT_FLOAT } output_arg { name: "y" type: DT_FLOAT } }
+        ret { key: "y" value: "x" }"#,
+    );
+    let result =
+        b.with("While", &[b.scalar(1.0)], attrs!["T" => vec![DType::Float], "cond" => same.clone(), "body" => same]);
+    assert_eq!(
+        run_with(&b.session(true, 1), timeout(), &[], &[result], &[]).unwrap_err().code(),
+        Code::DeadlineExceeded
+    );
+}
+
+#[test]
+fn endless_recursion_is_a_status() {
+    let b = Builder::new(0);
+    define(
+        &b,
+        r#"signature { name: "again" input_arg { name: "x" type: DT_FLOAT } output_arg { name: "y" type: DT_FLOAT } }
+        node_def { name: "call" op: "again" input: "x" }
+        ret { key: "y" value: "call:y:0" }"#,
+    );
+    let (one, session) = (b.scalar(1.0), b.session(true, 1));
+    assert_eq!(run(&session, &[], &[b.op("again", &[one])], &[]).unwrap_err().code(), Code::ResourceExhausted);
+    assert_eq!(floats(&run(&session, &[], &[one], &[]).unwrap()[0]), [1.0]);
+}
+
+#[test]
+fn many_threads_run_one_session() {
+    let b = Builder::new(0);
+    let (x, total) = (b.placeholder(DType::Float), b.variable(Tensor::scalar(0f32).unwrap()));
+    let (squared, add) = (b.op("Square", &[x]), b.op("AssignAddVariableOp", &[total, x]));
+    let session = b.session(true, 2);
+    std::thread::scope(|scope| {
+        for value in [1f32, 2.0, 3.0, 4.0] {
+            let (session, feeds) = (&session, [(x, Tensor::scalar(value).unwrap())]);
+            scope.spawn(move || {
+                (0..500).for_each(|_| {
+                    assert_eq!(floats(&run(session, &feeds, &[squared], &[add.node]).unwrap()[0]), [value * value])
+                })
+            });
+        }
+    });
+    assert_eq!(floats(&run(&session, &[], &[b.read(total)], &[]).unwrap()[0]), [5000.0]);
+}
+
+#[test]
+fn an_error_in_folding_waits_for_the_run_that_reaches_it() {
+    let b = Builder::new(0);
+    let (choice, three) = (b.placeholder(DType::Bool), b.constant(Tensor::scalar(3).unwrap()));
+    let switch = b.op("Switch", &[three, choice]);
+    let pivot = b.op("Identity", &[Port::new(switch.node, 1)]);
+    let broken = b.after(&[pivot], "FloorDiv", &[three, b.op("ZerosLike", &[three])], attrs![]);
+    let merged = b.with("Merge", &[switch, broken], attrs!["N" => 2i64]);
+    let session = b.session(true, 1);
+    let take = |branch: bool| run(&session, &[(choice, Tensor::scalar(branch).unwrap())], &[merged], &[]);
+    assert!(take(true).unwrap_err().message().contains("FloorDiv"));
+    assert_eq!(take(false).unwrap()[0].data::<i32>().unwrap(), [3]);
+}
+
+#[test]
+fn every_missing_kernel_is_listed_and_only_when_needed() {
+    let b = Builder::new(0);
+    let x = b.scalar(1.0);
+    let missing = ["XlaSharding", "CrossReplicaSum"];
+    let result = b.op(missing[1], &[b.op(missing[0], &[x]), b.ints(&[0])]);
+    let session = b.session(true, 1);
+    let status = run(&session, &[], &[result], &[]).unwrap_err();
+    assert!(status.code() == Code::Unimplemented && missing.iter().all(|op| status.message().contains(op)), "{status}");
+    assert_eq!(floats(&run(&session, &[], &[x], &[]).unwrap()[0]), [1.0]);
+}
+
+#[test]
+fn a_long_chain_needs_no_stack() {
+    let b = Builder::new(0);
+    let x = b.placeholder(DType::Int32);
+    let result = (0..20_000).fold(x, |sum, _| b.op("AddV2", &[sum, x]));
+    let work = move || run(&b.session(true, 1), &[(x, Tensor::scalar(1).unwrap())], &[result], &[]).unwrap();
+    let results = std::thread::Builder::new().stack_size(128 << 10).spawn(work).unwrap().join().unwrap();
+    assert_eq!(results[0].data::<i32>().unwrap(), [20_001]);
+}
