@@ -10,6 +10,7 @@
 //! # Ok::<(), ferroflow::Status>(())
 //! ```
 
+pub mod eager;
 mod graph;
 mod partial_runs;
 mod saved_model;

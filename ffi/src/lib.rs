@@ -13,6 +13,8 @@ mod guard;
 mod pointers;
 
 pub mod c_api;
+pub mod c_api_experimental;
+pub mod eager;
 pub mod tf_buffer;
 pub mod tf_datatype;
 pub mod tf_status;

@@ -27,6 +27,10 @@ const HEADERS: &[(&str, &[&str])] = &[
             "tensorflow/c/tf_tstring.h",
         ],
     ),
+    ("c_api_experimental", &["tensorflow/c/c_api.h", "tensorflow/c/eager/c_api.h"]),
+    ("eager/c_api", &["tensorflow/c/c_api.h"]),
+    ("eager/c_api_experimental", &["tensorflow/c/c_api.h", "tensorflow/c/eager/c_api.h"]),
+    ("eager/dlpack", &["tensorflow/c/eager/c_api.h"]),
 ];
 
 /// Writes the headers, or with `check` fails if one of them would change.

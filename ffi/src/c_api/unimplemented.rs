@@ -18,7 +18,7 @@ pub struct TF_Server;
 pub struct TF_Library;
 
 /// Fails with `UNIMPLEMENTED`, and returns NULL.
-fn lacks<T>(status: Option<&mut TF_Status>, what: &str) -> *mut T {
+pub(crate) fn lacks<T>(status: Option<&mut TF_Status>, what: &str) -> *mut T {
     guard(status, ptr::null_mut(), || Err(status!(Unimplemented, "Ferroflow does not support {what}")))
 }
 

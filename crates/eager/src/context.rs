@@ -1,0 +1,292 @@
+//! The state that eager ops share: devices, functions, resources, and each thread's settings.
+
+use std::cell::Cell;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use ferroflow_core::device::DeviceName;
+use ferroflow_core::graph::{Function, Library};
+use ferroflow_proto::{ConfigProto, DeviceAttributes, OpDef, RunMetadata};
+use ferroflow_runtime::local_devices;
+use ferroflow_tensor::{Result, ensure, status};
+use hashbrown::HashMap;
+use parking_lot::{Mutex, RwLock};
+
+use crate::custom::Registered;
+use crate::engine::Engine;
+use crate::op::Definition;
+use crate::{Device, Executor, Op, PlacementPolicy, TensorHandle};
+
+/// How to make a [`Context`].
+#[derive(Clone, Debug, Default)]
+pub struct ContextOptions {
+    /// Its thread count, number of CPU devices and placement flags are used.
+    #[doc(hidden)]
+    pub config: ConfigProto,
+    /// Whether threads that set no executor of their own share an asynchronous one.
+    pub is_async: bool,
+    pub policy: PlacementPolicy,
+}
+
+#[derive(Default)]
+struct ThreadSettings {
+    executor: Option<Arc<Executor>>,
+    policy: Option<PlacementPolicy>,
+}
+
+/// Where eager ops run. Many threads may use one context at once. Dropping it waits for the ops that are queued.
+pub struct Context {
+    executor: Arc<Executor>,
+    policy: PlacementPolicy,
+    threads: RwLock<HashMap<u64, ThreadSettings>>,
+    /// Spares most programs the look into `threads`.
+    has_thread_settings: AtomicBool,
+    devices: RwLock<Vec<(&'static Device, DeviceAttributes)>>,
+    /// How often each function has been added and not removed. The lock orders changes to the library.
+    function_counts: Mutex<HashMap<String, usize>>,
+    open_steps: Mutex<usize>,
+    id: u64,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) custom_devices: RwLock<Vec<Registered>>,
+    pub(crate) places_softly: AtomicBool,
+    pub(crate) logs_placement: AtomicBool,
+}
+
+/// Unlike `thread::current`, this leaves no destructor behind, so the library can be unloaded.
+fn thread_number() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(LAST.fetch_add(1, Relaxed) + 1);
+    }
+    NUMBER.get()
+}
+
+impl Context {
+    pub fn new(options: &ContextOptions) -> Result<Arc<Context>> {
+        let context = Context {
+            executor: if options.is_async { Executor::asynchronous(0) } else { Executor::synchronous() },
+            policy: options.policy,
+            threads: RwLock::default(),
+            has_thread_settings: AtomicBool::new(false),
+            devices: RwLock::default(),
+            function_counts: Mutex::default(),
+            open_steps: Mutex::new(0),
+            id: RandomState::new().hash_one(0) | 1,
+            engine: Arc::new(Engine::new(&options.config)),
+            custom_devices: RwLock::default(),
+            places_softly: options.config.allow_soft_placement.into(),
+            logs_placement: options.config.log_device_placement.into(),
+        };
+        context.add_devices(&options.config, "")?;
+        Ok(Arc::new(context))
+    }
+
+    /// Starts to describe an op, such as `MatMul`, or a call of one of the context's functions.
+    pub fn op(self: &Arc<Self>, name: &str) -> Result<Op> {
+        Op::new(self.clone(), name)
+    }
+
+    fn thread_setting<T>(&self, get: impl FnOnce(&ThreadSettings) -> Option<T>) -> Option<T> {
+        self.has_thread_settings.load(Relaxed).then(|| self.threads.read().get(&thread_number()).and_then(get))?
+    }
+
+    fn change_thread_settings<T>(&self, change: impl FnOnce(&mut ThreadSettings) -> T) -> T {
+        self.has_thread_settings.store(true, Relaxed);
+        change(self.threads.write().entry(thread_number()).or_default())
+    }
+
+    /// The executor of the calling thread.
+    pub fn executor(&self) -> Arc<Executor> {
+        self.thread_setting(|settings| settings.executor.clone()).unwrap_or_else(|| self.executor.clone())
+    }
+
+    /// Sets the executor of the calling thread.
+    pub fn set_executor(&self, executor: Arc<Executor>) {
+        self.change_thread_settings(|settings| settings.executor.replace(executor));
+    }
+
+    #[inline]
+    pub(crate) fn async_executor(&self) -> Option<Arc<Executor>> {
+        let may_be = self.executor.is_async() || self.has_thread_settings.load(Relaxed);
+        may_be.then(|| self.executor()).filter(|executor| executor.is_async())
+    }
+
+    fn executors(&self) -> Vec<Arc<Executor>> {
+        let threads = self.threads.read();
+        threads.values().filter_map(|settings| settings.executor.clone()).chain([self.executor.clone()]).collect()
+    }
+
+    /// Waits for the executors of all threads, clears their errors, and returns one of those.
+    pub fn wait(&self) -> Result<()> {
+        let outcomes =
+            self.executors().into_iter().map(|executor| executor.wait().inspect_err(|_| executor.clear_error()));
+        outcomes.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Waits as [`wait`](Self::wait) does, and leaves the errors for their executors to report.
+    fn drain(&self) {
+        self.executors().iter().for_each(|executor| _ = executor.wait());
+    }
+
+    /// The policy of the calling thread.
+    pub fn placement_policy(&self) -> PlacementPolicy {
+        self.thread_setting(|settings| settings.policy).unwrap_or(self.policy)
+    }
+
+    /// Sets the policy of the calling thread.
+    pub fn set_placement_policy(&self, policy: PlacementPolicy) {
+        self.change_thread_settings(|settings| settings.policy = Some(policy));
+    }
+
+    /// With soft placement, an op that asks for a device that does not exist runs on the first CPU.
+    pub fn set_soft_placement(&self, enable: bool) {
+        self.places_softly.store(enable, Relaxed);
+    }
+
+    /// Prints each op's device to standard error.
+    pub fn set_log_placement(&self, enable: bool) {
+        self.logs_placement.store(enable, Relaxed);
+    }
+
+    /// The same value on the device that a full or partial name gives. CPU devices share their memory.
+    pub fn copy_to_device(self: &Arc<Self>, handle: &Arc<TensorHandle>, name: &str) -> Result<Arc<TensorHandle>> {
+        let parts = self.parse_device(name)?;
+        if let Some((_, target)) = self.custom_device(&parts) {
+            return target.copy_to(self, handle);
+        }
+        let device = self.find_device(&parts).map_err(|status| status!("{name} unknown device. {status}"))?;
+        if let Some((_, holder)) = self.holder(handle)? {
+            return holder.copy_from(self, handle, name);
+        }
+        let Some(executor) = self.async_executor() else {
+            return Ok(TensorHandle::ready(handle.local()?.clone(), device));
+        };
+        let (source, copy) = (handle.clone(), TensorHandle::promised(handle.dtype(), device));
+        executor.submit([copy.clone()].into_iter().collect(), move || Ok(vec![source.into_input()?]))?;
+        Ok(copy)
+    }
+
+    /// A local name such as `CUSTOM:0` is short for `/device:CUSTOM:0`.
+    pub(crate) fn parse_device(&self, name: &str) -> Result<DeviceName> {
+        DeviceName::parse(name).or_else(|error| {
+            let local = DeviceName::parse(&format!("/device:{name}")).ok().filter(|parts| parts.index.is_some());
+            local.ok_or(error)
+        })
+    }
+}
+
+#[doc(hidden)]
+impl Context {
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub fn devices(&self) -> Vec<DeviceAttributes> {
+        self.devices.read().iter().map(|(_, attributes)| attributes.clone()).collect()
+    }
+
+    /// Adds those CPU devices of `config` that are new, in the job and task that `prefix` names, or else the local ones.
+    pub fn add_devices(&self, config: &ConfigProto, prefix: &str) -> Result<()> {
+        let prefix = DeviceName::parse(prefix)?;
+        let mut devices = self.devices.write();
+        for mut attributes in local_devices(config)? {
+            let mut name = DeviceName::parse(&attributes.name)?;
+            name.job = prefix.job.clone().or(name.job);
+            (name.replica, name.task) = (prefix.replica.or(name.replica), prefix.task.or(name.task));
+            attributes.name = name.to_string();
+            let device = Device::named(name);
+            if devices.iter().all(|(known, _)| *known != device) {
+                devices.push((device, attributes));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first device that has every part of the name.
+    pub fn find_device(&self, name: &DeviceName) -> Result<&'static Device> {
+        let devices = self.devices.read();
+        let all = || devices.iter().map(|(device, _)| *device);
+        all().find(|device| name.matches(&device.parts)).ok_or_else(|| {
+            status!("All available devices [{}].", all().map(Device::to_string).collect::<Vec<_>>().join(", "))
+        })
+    }
+
+    pub fn op_def(&self, name: &str) -> Result<Arc<OpDef>> {
+        Ok(Definition::find(self, name)?.get().clone())
+    }
+
+    pub fn library(&self) -> Library {
+        self.engine.compiler.library()
+    }
+
+    pub fn function(&self, name: &str) -> Result<Arc<Function>> {
+        let function = self.library().get(name).cloned();
+        function.ok_or_else(|| status!(NotFound, "Unable to find FunctionDef with name: {name}"))
+    }
+
+    /// A function that is added twice has to be removed twice.
+    pub fn add_function(&self, function: Arc<Function>) -> Result<()> {
+        let (mut counts, mut library) = (self.function_counts.lock(), self.library());
+        library.add(function.clone())?;
+        self.engine.compiler.set_library(library);
+        *counts.entry_ref(function.name()).or_default() += 1;
+        Ok(())
+    }
+
+    pub fn remove_function(&self, name: &str) -> Result<()> {
+        // A call that is still queued may need to compile it.
+        self.drain();
+        let mut counts = self.function_counts.lock();
+        let count = counts.get(name).copied().unwrap_or(0);
+        ensure!(count > 0, "Tried to remove non-existent function '{name}'.");
+        if count > 1 {
+            counts.insert(name.into(), count - 1);
+            return Ok(());
+        }
+        counts.remove(name);
+        let mut library = self.library();
+        library.remove(name)?;
+        self.engine.compiler.set_library(library);
+        self.engine.compiler.forget_functions();
+        self.engine.invalidate();
+        Ok(())
+    }
+
+    /// Drops every kernel, so that seeded random ops start their streams again.
+    pub fn clear_caches(&self) {
+        self.drain();
+        self.engine.compiler.forget_functions();
+        self.engine.forget_kernels();
+    }
+
+    pub fn start_step(&self) {
+        *self.open_steps.lock() += 1;
+    }
+
+    /// When the last open step ends, so do the resources that last for one step.
+    pub fn end_step(&self) {
+        let mut open = self.open_steps.lock();
+        *open = open.saturating_sub(1);
+        if *open == 0 {
+            self.engine.end_step();
+        }
+    }
+
+    pub fn collect_graphs(&self, enable: bool) {
+        self.engine.collected.lock().0 = enable;
+    }
+
+    /// The graphs that were collected since the last call.
+    pub fn take_metadata(&self) -> Result<RunMetadata> {
+        self.executor().wait()?;
+        Ok(std::mem::take(&mut self.engine.collected.lock().1))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.drain();
+    }
+}

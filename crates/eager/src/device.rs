@@ -1,0 +1,58 @@
+//! The devices that handles point at.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::fmt;
+use std::sync::LazyLock;
+
+use ferroflow_core::device::DeviceName;
+use parking_lot::Mutex;
+
+/// A device's name. Each exists once and for good, since handles outlive their contexts.
+pub struct Device {
+    pub(crate) parts: DeviceName,
+    name: CString,
+    kind: CString,
+}
+
+impl Device {
+    pub(crate) fn named(parts: DeviceName) -> &'static Device {
+        static ALL: Mutex<BTreeMap<String, &Device>> = Mutex::new(BTreeMap::new());
+        ALL.lock().entry(parts.to_string()).or_insert_with_key(|name| {
+            let terminated = |text: &str| CString::new(text).unwrap_or_default();
+            let (name, kind) = (terminated(name), terminated(parts.kind.as_deref().unwrap_or_default()));
+            Box::leak(Box::new(Device { parts, name, kind }))
+        })
+    }
+
+    /// The first CPU, where a tensor of the caller's lies.
+    pub fn host() -> &'static Device {
+        static HOST: LazyLock<&Device> = LazyLock::new(|| Device::named(DeviceName::local("CPU", 0)));
+        &HOST
+    }
+
+    pub fn name(&self) -> &CStr {
+        &self.name
+    }
+
+    /// Such as `CPU`.
+    pub fn kind(&self) -> &CStr {
+        &self.kind
+    }
+
+    pub fn index(&self) -> u32 {
+        self.parts.index.unwrap_or(0)
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Device) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.parts.fmt(f)
+    }
+}

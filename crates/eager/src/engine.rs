@@ -1,0 +1,359 @@
+//! Finds the kernel of an op, and runs it.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ferroflow_core::graph::{Attrs, NodeInfo, Port};
+use ferroflow_core::kernel::{self, Argument, Callable, Cancellation, Environment, Functions, Kernel, Run};
+use ferroflow_pool::FlushDenormals;
+use ferroflow_proto::{
+    ConfigProto, GraphDef, Message, NameAttrList, NodeDef, RunMetadata, run_metadata::FunctionGraphs,
+};
+use ferroflow_runtime::plan::Ir;
+use ferroflow_runtime::{Compiler, registry, shared_pool};
+use ferroflow_tensor::{Code, DType, Recycler, Result, Tensor, ensure, status};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use parking_lot::Mutex;
+
+use crate::op::Definition;
+use crate::recipe::Recipe;
+use crate::{Device, Executor, Handles, TensorHandle};
+
+/// A workspace forgets its kernels when they weigh more than this. One weighs its recipe, and a guess at the rest.
+const CACHE_BYTES: usize = 16 << 20;
+const KERNEL_BYTES: usize = 2 << 10;
+
+/// An op that is about to run.
+pub(crate) struct Call<'a> {
+    pub definition: &'a Definition,
+    pub recipe: &'a Recipe,
+    pub cancellation: Option<&'a Arc<Cancellation>>,
+    pub device: &'static Device,
+    /// The most results that the caller has room for.
+    pub capacity: usize,
+}
+
+enum Body {
+    Kernel(Box<dyn Kernel>),
+    Function(Arc<dyn Callable>),
+}
+
+/// An op with its attributes, ready to run.
+struct Prepared {
+    info: NodeInfo,
+    arguments: Box<[Argument]>,
+    body: Body,
+}
+
+struct Entry {
+    hash: u64,
+    /// Its address tells ops apart, and holding it keeps that address from being used again.
+    definition: Definition,
+    recipe: Recipe,
+    prepared: Arc<Prepared>,
+}
+
+#[derive(Default)]
+struct Cache {
+    entries: HashTable<Entry>,
+    hasher: DefaultHashBuilder,
+    weight: usize,
+}
+
+/// What a thread needs to run an op. Each has a cache of its own, so that a hit takes no lock.
+struct Workspace {
+    generation: u64,
+    cache: Cache,
+    scratch: Scratch,
+}
+
+struct Scratch {
+    step: Arc<Run>,
+    recycler: Recycler,
+    slots: Vec<Option<Tensor>>,
+    outputs: Vec<Option<Tensor>>,
+}
+
+/// The kernels, functions and resources of a context.
+pub(crate) struct Engine {
+    pub compiler: Arc<Compiler>,
+    pub environment: Arc<Environment>,
+    /// The run that ops share until the step ends, with resources such as stacks.
+    step: Mutex<Arc<Run>>,
+    #[allow(clippy::vec_box, reason = "a workspace moves in and out for every op")]
+    idle: Mutex<Vec<Box<Workspace>>>,
+    /// Workspaces of an earlier generation are stale.
+    generation: AtomicU64,
+    /// By op and attributes. A seeded random op goes on with its stream, whichever thread runs it.
+    stateful: Mutex<HashMap<Vec<u8>, Arc<Prepared>>>,
+    /// Whether to note the graphs of the functions that run, and those noted so far.
+    pub collected: Mutex<(bool, RunMetadata)>,
+}
+
+impl Engine {
+    pub fn new(config: &ConfigProto) -> Engine {
+        let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
+        let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
+        let environment = Environment::new(shared_pool(config), Some(compiler.clone()));
+        let step = Mutex::new(Run::new(environment.clone(), None, None));
+        let (idle, generation, stateful, collected) = Default::default();
+        Engine { compiler, environment, step, idle, generation, stateful, collected }
+    }
+
+    /// Makes every thread look its kernels and functions up again.
+    pub fn invalidate(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
+        let _stale = std::mem::take(&mut *self.idle.lock());
+    }
+
+    pub fn forget_kernels(&self) {
+        let _old = std::mem::take(&mut *self.stateful.lock());
+        self.invalidate();
+    }
+
+    pub fn end_step(&self) {
+        let _ended = std::mem::replace(&mut *self.step.lock(), Run::new(self.environment.clone(), None, None));
+        self.invalidate();
+    }
+
+    #[inline]
+    fn with_workspace<T>(&self, work: impl FnOnce(&mut Workspace) -> T) -> T {
+        let generation = self.generation.load(Ordering::Acquire);
+        let idle = self.idle.lock().pop().filter(|workspace| workspace.generation == generation);
+        let mut workspace = idle.unwrap_or_else(|| {
+            let (recycler, slots, outputs) = Default::default();
+            let scratch = Scratch { step: self.step.lock().clone(), recycler, slots, outputs };
+            Box::new(Workspace { generation, cache: Cache::default(), scratch })
+        });
+        let result = work(&mut workspace);
+        self.idle.lock().push(workspace);
+        result
+    }
+
+    /// Runs an op on this thread. It takes the inputs, unless they do not fit.
+    #[inline]
+    pub fn execute(&self, call: &Call, inputs: &mut Handles, results: &mut Handles) -> Result<()> {
+        self.with_workspace(|Workspace { cache, scratch, .. }| {
+            let prepared = self.find(cache, call)?;
+            prepared.check(inputs, call.capacity)?;
+            self.run(prepared, scratch, call.cancellation, inputs)?;
+            for output in scratch.outputs.drain(..).flatten() {
+                results.push(TensorHandle::ready(output, call.device));
+            }
+            Ok(())
+        })
+    }
+
+    /// As [`execute`](Self::execute), with results that the executor fills in later.
+    pub fn enqueue(
+        self: &Arc<Self>,
+        executor: &Executor,
+        call: &Call,
+        inputs: &mut Handles,
+        results: &mut Handles,
+    ) -> Result<()> {
+        let prepared = self.with_workspace(|workspace| self.find(&mut workspace.cache, call).cloned())?;
+        prepared.check(inputs, call.capacity)?;
+        let promised: Handles =
+            prepared.info.outputs.iter().map(|port| TensorHandle::promised(port.dtype, call.device)).collect();
+        let (engine, cancellation, mut inputs) = (self.clone(), call.cancellation.cloned(), std::mem::take(inputs));
+        executor.submit(promised.clone(), move || {
+            engine.with_workspace(|Workspace { scratch, .. }| {
+                engine.run(&prepared, scratch, cancellation.as_ref(), &mut inputs)?;
+                Ok(scratch.outputs.drain(..).flatten().collect())
+            })
+        })?;
+        results.extend(promised);
+        Ok(())
+    }
+
+    #[inline]
+    fn find<'a>(&self, cache: &'a mut Cache, call: &Call) -> Result<&'a Arc<Prepared>> {
+        if cache.weight > CACHE_BYTES {
+            *cache = Cache::default();
+        }
+        let (def, bytes) = (call.definition.get(), call.recipe.bytes());
+        let hash = cache.hasher.hash_one((Arc::as_ptr(def), bytes));
+        let is_it = |entry: &Entry| Arc::ptr_eq(entry.definition.get(), def) && entry.recipe.bytes() == bytes;
+        let entry = match cache.entries.find_entry(hash, is_it) {
+            Ok(entry) => entry,
+            Err(absent) => {
+                let prepared = self.prepare(call)?;
+                cache.weight += KERNEL_BYTES + bytes.len();
+                let entry = Entry { hash, definition: call.definition.clone(), recipe: call.recipe.clone(), prepared };
+                absent.into_table().insert_unique(hash, entry, |entry| entry.hash)
+            }
+        };
+        Ok(&entry.into_mut().prepared)
+    }
+
+    #[cold]
+    fn prepare(&self, call: &Call) -> Result<Arc<Prepared>> {
+        let name = &call.definition.get().name;
+        // A function may have been removed or replaced since the op was made.
+        let def = self.compiler.library().op_def(name)?;
+        let mut info = NodeInfo::new(name.clone(), def, call.recipe.attrs(call.definition.get())?)?;
+        let has_refs = info.inputs.iter().chain(&info.outputs).any(|port| port.is_ref);
+        ensure!(!has_refs, "{name} takes or gives a ref, which eager execution does not have: use resource variables");
+        info.attrs.retain(|name, _| info.def.attr.iter().any(|def| def.name == *name));
+        let instance = NameAttrList { name: name.clone(), attr: info.attrs.clone() };
+        let key = info.def.is_stateful.then(|| instance.encode_to_vec());
+        if let Some(prepared) = key.as_ref().and_then(|key| self.stateful.lock().get(key).cloned()) {
+            return Ok(prepared);
+        }
+
+        let body = self.body(&info, &instance).map_err(|status| info.blame(status))?;
+        let arguments = (0..info.inputs.len() as u32).map(|slot| Argument { slot, is_last_use: true }).collect();
+        let key = key.filter(|_| matches!(body, Body::Kernel(_)));
+        let prepared = Arc::new(Prepared { info, arguments, body });
+        Ok(key.map_or(prepared.clone(), |key| self.stateful.lock().entry(key).or_insert(prepared).clone()))
+    }
+
+    fn body(&self, info: &NodeInfo, instance: &NameAttrList) -> Result<Body> {
+        if let Some(op) = registry().get(info.op()) {
+            for &(attr, dtypes) in op.type_limits() {
+                let dtype = info.attr(attr)?;
+                ensure!(
+                    dtypes.contains(dtype),
+                    NotFound,
+                    "Could not find device for node: no kernel takes {attr}={dtype}"
+                );
+            }
+            match op.kernel(info) {
+                // The planner carries out the ops that have no kernel of their own, or says that it cannot.
+                Err(status) if status.code() == Code::Unimplemented => {}
+                kernel => return kernel.map(Body::Kernel),
+            }
+        }
+        self.compiler.instantiate(instance).map(Body::Function)
+    }
+
+    /// Leaves every output in `scratch.outputs`.
+    #[inline]
+    fn run(
+        &self,
+        prepared: &Prepared,
+        scratch: &mut Scratch,
+        cancellation: Option<&Arc<Cancellation>>,
+        inputs: &mut Handles,
+    ) -> Result<()> {
+        let _flush = FlushDenormals::new();
+        let Scratch { step, recycler, slots, outputs } = scratch;
+        let own_run = || Run::new(self.environment.clone(), None, cancellation.cloned());
+        recycler.scope(|| {
+            let result = fill(slots, inputs).and_then(|()| match &prepared.body {
+                Body::Kernel(kernel) if cancellation.is_none() => prepared.run(&**kernel, step, slots, outputs),
+                Body::Kernel(kernel) => prepared.run(&**kernel, &own_run(), slots, outputs),
+                Body::Function(function) => {
+                    let run = own_run();
+                    run.check()?;
+                    self.collect_graph(&prepared.info)?;
+                    outputs.extend(function.call(&run, slots.drain(..).flatten().collect())?.into_iter().map(Some));
+                    Ok(())
+                }
+            });
+            slots.clear();
+            result.inspect_err(|_| outputs.clear())
+        })
+    }
+
+    fn collect_graph(&self, info: &NodeInfo) -> Result<()> {
+        if let (true, metadata) = &mut *self.collected.lock() {
+            let function = NameAttrList { name: info.op().into(), attr: info.attrs.clone() };
+            let graph = graph_def(&*self.compiler.body(&function)?);
+            let (pre_optimization_graph, partition_graphs) = (Some(graph.clone()), vec![graph]);
+            metadata.function_graphs.push(FunctionGraphs {
+                pre_optimization_graph,
+                partition_graphs,
+                ..Default::default()
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Engine {
+    /// Resources can hold handles to each other, so they are emptied rather than left to their counts.
+    fn drop(&mut self) {
+        self.environment.closed.cancel();
+        self.environment.resources.destroy(|_| true);
+    }
+}
+
+#[inline]
+fn fill(slots: &mut Vec<Option<Tensor>>, inputs: &mut Handles) -> Result<()> {
+    for input in inputs.drain(..) {
+        let mut value = input.into_input()?;
+        // A client's true need not be 1.
+        if value.dtype() == DType::Bool && value.data::<bool>().is_err() {
+            value.data_mut::<bool>()?;
+        }
+        slots.push(Some(value));
+    }
+    Ok(())
+}
+
+impl Prepared {
+    #[inline]
+    fn check(&self, inputs: &[Arc<TensorHandle>], capacity: usize) -> Result<()> {
+        let NodeInfo { name, inputs: wanted, outputs, .. } = &self.info;
+        ensure!(outputs.len() <= capacity, "Expecting {} outputs, but *num_retvals is {capacity}", outputs.len());
+        ensure!(wanted.len() == inputs.len(), "{name} expected {} inputs, got {}", wanted.len(), inputs.len());
+        for (index, (wanted, given)) in wanted.iter().zip(inputs).enumerate() {
+            ensure!(
+                wanted.dtype == given.dtype(),
+                "cannot compute {name} as input #{index}(zero-based) was expected to be a {wanted} tensor but is a {} tensor",
+                given.dtype()
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn run(
+        &self,
+        kernel: &dyn Kernel,
+        run: &Arc<Run>,
+        slots: &mut [Option<Tensor>],
+        outputs: &mut Vec<Option<Tensor>>,
+    ) -> Result<()> {
+        let info = &self.info;
+        outputs.resize_with(info.outputs.len(), || None);
+        let mut cx = kernel::Context::new(info, run, slots, &self.arguments, outputs);
+        kernel.run(&mut cx).map_err(|status| cx.blame(status))?;
+        if let Some(pending) = cx.take_pending() {
+            let values = run.block_on(pending).map_err(|status| info.blame(status))?;
+            cx.set_outputs(values)?;
+        }
+        drop(cx);
+        outputs
+            .iter()
+            .all(Option::is_some)
+            .then_some(())
+            .ok_or_else(|| status!(Internal, "an output was not set ({info})"))
+    }
+}
+
+/// A function's body, with `_Arg` and `_Retval` nodes at its ends.
+fn graph_def(body: &Ir) -> GraphDef {
+    let name = |id: usize| match &*body.nodes[id].info.name {
+        "" => format!("_arg_{id}"),
+        name => name.to_owned(),
+    };
+    let port_name = |port: &Port| format!("{}:{}", name(port.node), port.index);
+    let end = |name, op: &str, index: usize, port, input| {
+        let attr: Attrs = ferroflow_core::attrs!["T" => body.port_type(port).dtype, "index" => index as i64];
+        NodeDef { name, op: op.into(), input, attr, ..Default::default() }
+    };
+    let arguments =
+        body.arguments.iter().enumerate().map(|(index, &id)| end(name(id), "_Arg", index, Port::new(id, 0), vec![]));
+    let nodes = body.nodes.iter().skip(body.arguments.len()).map(|node| {
+        let control = node.control.iter().map(|&id| format!("^{}", name(id)));
+        node.info.to_node_def(node.inputs.iter().map(port_name).chain(control).collect())
+    });
+    let results = body.results.iter().enumerate();
+    let results =
+        results.map(|(index, port)| end(format!("_retval_{index}"), "_Retval", index, *port, vec![port_name(port)]));
+    GraphDef { node: arguments.chain(nodes).chain(results).collect(), ..Default::default() }
+}

@@ -1,0 +1,170 @@
+//! Runs ops at once, or in order on a thread of its own.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use ferroflow_tensor::{Result, Status, Tensor, ensure, status};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::Handles;
+
+/// That of a main thread, since functions may recurse.
+const STACK_BYTES: usize = 8 << 20;
+
+struct Job {
+    work: Box<dyn FnOnce() -> Result<Vec<Tensor>> + Send>,
+    results: Handles,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: VecDeque<Job>,
+    /// The jobs that wait or run.
+    in_flight: usize,
+    error: Option<Status>,
+    /// The thread, and the process that it belongs to.
+    worker: Option<(JoinHandle<()>, u32)>,
+    is_closing: bool,
+}
+
+#[derive(Default)]
+struct Queue {
+    state: Mutex<State>,
+    submitted: Condvar,
+    finished: Condvar,
+}
+
+/// Decides when the ops of a thread run. Dropping it waits for those that it has queued.
+pub struct Executor {
+    queue: Option<Arc<Queue>>,
+    limit: usize,
+}
+
+impl Executor {
+    /// Runs each op before its call returns.
+    pub fn synchronous() -> Arc<Executor> {
+        Arc::new(Executor { queue: None, limit: usize::MAX })
+    }
+
+    /// Queues ops, and runs them in order. Submitting waits while `limit` ops are unfinished; 0 means no limit.
+    ///
+    /// After an op has failed, those behind it and all new ones fail too, until [`clear_error`](Self::clear_error).
+    pub fn asynchronous(limit: usize) -> Arc<Executor> {
+        Arc::new(Executor { queue: Some(Arc::default()), limit: if limit == 0 { usize::MAX } else { limit } })
+    }
+
+    #[inline]
+    pub fn is_async(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    /// Waits until the queue is empty, and returns the error that has stopped it, if any.
+    pub fn wait(&self) -> Result<()> {
+        let Some(queue) = &self.queue else { return Ok(()) };
+        queue.wait_for_room(1)?.error.clone().map_or(Ok(()), Err)
+    }
+
+    /// Lets ops run again. The results of those that failed stay failed.
+    pub fn clear_error(&self) {
+        self.queue.iter().for_each(|queue| queue.state.lock().error = None);
+    }
+
+    /// Queues `work`, whose values go to `results`.
+    pub(crate) fn submit(
+        &self,
+        results: Handles,
+        work: impl FnOnce() -> Result<Vec<Tensor>> + Send + 'static,
+    ) -> Result<()> {
+        let job = Job { work: Box::new(work), results };
+        let Some(queue) = &self.queue else { return job.run(|_| {}) };
+        let mut state = queue.wait_for_room(self.limit)?;
+        state.error.clone().map_or(Ok(()), Err)?;
+        if state.worker.is_none() {
+            let (builder, queue) = (thread::Builder::new().name("ferroflow-eager".into()), queue.clone());
+            let worker = builder.stack_size(STACK_BYTES).spawn(move || queue.serve());
+            let worker =
+                worker.map_err(|error| status!(ResourceExhausted, "cannot start the executor's thread: {error}"))?;
+            state.worker = Some((worker, std::process::id()));
+        }
+        state.waiting.push_back(job);
+        state.in_flight += 1;
+        queue.submitted.notify_one();
+        Ok(())
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        let Some(queue) = &self.queue else { return };
+        let mut state = queue.state.lock();
+        state.is_closing = true;
+        let Some((worker, process)) = state.worker.take() else { return };
+        drop(state);
+        if process != std::process::id() {
+            return std::mem::forget(worker);
+        }
+        queue.submitted.notify_one();
+        // A client's deallocator may delete the executor from its own thread.
+        if worker.thread().id() != thread::current().id() {
+            _ = worker.join();
+        }
+    }
+}
+
+impl Job {
+    /// `on_error` is called before anybody can see the failure in a result.
+    fn run(self, on_error: impl FnOnce(&Status)) -> Result<()> {
+        let values = catch_unwind(AssertUnwindSafe(self.work)).unwrap_or_else(|payload| {
+            Err(payload
+                .downcast()
+                .map_or_else(|_| status!(Internal, "panic in Ferroflow, which is a bug"), |status| *status))
+        });
+        let values = values.inspect_err(|status| {
+            on_error(status);
+            fail(&self.results, status);
+        })?;
+        self.results.iter().zip(values).for_each(|(result, value)| result.fulfil(Ok(value)));
+        Ok(())
+    }
+}
+
+fn fail(results: &Handles, status: &Status) {
+    results.iter().for_each(|result| result.fulfil(Err(status.clone())));
+}
+
+impl Queue {
+    /// Waits until fewer than `limit` jobs are in flight.
+    fn wait_for_room(&self, limit: usize) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state.lock();
+        let is_forked = state.worker.as_ref().is_some_and(|(_, process)| *process != std::process::id());
+        ensure!(!is_forked, FailedPrecondition, "an asynchronous executor that was in use does not survive fork");
+        self.finished.wait_while(&mut state, |state| state.in_flight >= limit);
+        Ok(state)
+    }
+
+    fn serve(&self) {
+        let mut state = self.state.lock();
+        loop {
+            self.submitted.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closing);
+            let Some(job) = state.waiting.pop_front() else { return };
+            state.in_flight -= MutexGuard::unlocked(&mut state, || self.finish(job));
+            self.finished.notify_all();
+        }
+    }
+
+    /// Runs a job, and returns how many have ended: if it fails, so do all behind it.
+    fn finish(&self, job: Job) -> usize {
+        let mut aborted = VecDeque::new();
+        let outcome = job.run(|status| {
+            let mut state = self.state.lock();
+            state.error = Some(status.clone());
+            aborted = std::mem::take(&mut state.waiting);
+        });
+        if let Err(status) = outcome {
+            aborted.iter().for_each(|job| fail(&job.results, &status));
+        }
+        1 + aborted.len()
+    }
+}

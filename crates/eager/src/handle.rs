@@ -1,0 +1,126 @@
+//! The inputs and results of eager ops.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use ferroflow_tensor::{DType, Result, Shape, Tensor, bail, ensure, status};
+
+use crate::{Context, CustomValue, Device};
+
+/// A tensor on a device. An asynchronous executor hands it out before its value exists.
+pub struct TensorHandle {
+    dtype: DType,
+    device: &'static Device,
+    pub(crate) content: Content,
+}
+
+pub(crate) enum Content {
+    Ready(Tensor),
+    Promised(Box<OnceLock<Result<Tensor>>>),
+    Custom(Box<dyn CustomValue>, Weak<Context>),
+    /// Handles on several devices. An op takes the one on its own.
+    Packed(Vec<Arc<TensorHandle>>),
+}
+
+impl TensorHandle {
+    /// A handle on the first CPU, which shares the tensor's elements.
+    pub fn new(tensor: Tensor) -> Arc<TensorHandle> {
+        TensorHandle::ready(tensor, Device::host())
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn ready(tensor: Tensor, device: &'static Device) -> Arc<TensorHandle> {
+        TensorHandle::of(tensor.dtype(), device, Content::Ready(tensor))
+    }
+
+    #[inline]
+    pub(crate) fn of(dtype: DType, device: &'static Device, content: Content) -> Arc<TensorHandle> {
+        Arc::new(TensorHandle { dtype, device, content })
+    }
+
+    pub(crate) fn promised(dtype: DType, device: &'static Device) -> Arc<TensorHandle> {
+        TensorHandle::of(dtype, device, Content::Promised(Box::default()))
+    }
+
+    /// Only the first outcome counts.
+    pub(crate) fn fulfil(&self, outcome: Result<Tensor>) {
+        if let Content::Promised(promise) = &self.content {
+            _ = promise.set(outcome);
+        }
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    #[inline]
+    pub fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// The value, or the error of the op that was to make it. Waits for that op.
+    pub fn resolve(self: &Arc<Self>) -> Result<Tensor> {
+        let Content::Custom(_, context) = &self.content else { return self.local().cloned() };
+        let context = context.upgrade().ok_or_else(|| status!(FailedPrecondition, "the handle's context is gone"))?;
+        context.copy_to_device(self, &Device::host().to_string())?.local().cloned()
+    }
+
+    /// As [`resolve`](Self::resolve), for a value that needs no copy from a custom device.
+    #[doc(hidden)]
+    #[inline]
+    pub fn local(&self) -> Result<&Tensor> {
+        match &self.content {
+            Content::Ready(tensor) => Ok(tensor),
+            Content::Promised(promise) => promise.wait().as_ref().map_err(Clone::clone),
+            Content::Custom(..) => bail!("the tensor is on the custom device {}", self.device),
+            Content::Packed(_) => bail!("a packed handle has no single value"),
+        }
+    }
+
+    /// The value for a kernel, which may overwrite it if this was the last reference.
+    #[inline]
+    pub(crate) fn into_input(mut self: Arc<Self>) -> Result<Tensor> {
+        if Arc::strong_count(&self) == 1 {
+            self = match Arc::try_unwrap(self) {
+                Ok(TensorHandle { content: Content::Ready(tensor), .. }) => return Ok(tensor),
+                Ok(handle) => return handle.local().cloned(),
+                Err(shared) => shared,
+            };
+        }
+        self.local().cloned()
+    }
+
+    /// Waits for the value, if it is not there yet.
+    pub fn shape(&self) -> Result<Shape> {
+        match &self.content {
+            Content::Custom(value, _) => value.shape(),
+            Content::Packed(parts) => parts[0].shape(),
+            _ => Ok(self.local()?.shape().clone()),
+        }
+    }
+
+    /// The error of the op that was to make the value, if it has failed. Does not wait for it.
+    pub fn status(&self) -> Result<()> {
+        match &self.content {
+            Content::Promised(promise) if promise.get().is_some() => self.local().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn custom_value(&self) -> Option<&dyn CustomValue> {
+        if let Content::Custom(value, _) = &self.content { Some(&**value) } else { None }
+    }
+
+    pub(crate) fn pack(parts: &[Arc<TensorHandle>]) -> Result<Arc<TensorHandle>> {
+        let Some(first) = parts.first() else { bail!("Handles should not be empty.") };
+        for part in parts {
+            ensure!(!matches!(part.content, Content::Packed(_)), "a packed handle cannot be packed again");
+            ensure!(part.dtype == first.dtype, "cannot pack {} with {}", first.dtype, part.dtype);
+        }
+        let mut name = first.device.parts.clone();
+        (name.kind, name.index) = (Some("COMPOSITE".into()), Some(0));
+        Ok(TensorHandle::of(first.dtype, Device::named(name), Content::Packed(parts.into())))
+    }
+}

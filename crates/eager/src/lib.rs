@@ -1,0 +1,22 @@
+//! Runs ops and functions one at a time, without a graph.
+
+mod cancellation;
+mod context;
+mod custom;
+mod device;
+mod engine;
+mod executor;
+mod handle;
+pub mod monitoring;
+mod op;
+mod placement;
+mod recipe;
+
+pub use cancellation::CancellationManager;
+pub use context::{Context, ContextOptions};
+pub use custom::{CustomDevice, CustomValue};
+pub use device::Device;
+pub use executor::Executor;
+pub use handle::TensorHandle;
+pub use op::{Handles, Op};
+pub use placement::PlacementPolicy;

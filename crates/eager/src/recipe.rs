@@ -1,0 +1,84 @@
+//! How an op's attributes came about, as bytes that are cheap to append to and to hash.
+//!
+//! A recipe is the key of the kernel cache. Only when it misses is the recipe replayed into attributes.
+
+use ferroflow_core::graph::{Attrs, ToAttr};
+use ferroflow_proto::prost::encoding::{decode_varint, encode_varint};
+use ferroflow_proto::{AttrValue, Message, OpDef};
+use ferroflow_tensor::{DType, Result, status};
+use smallvec::SmallVec;
+
+/// Each step starts with one of these, or with the dtype of a single input.
+const ATTR: u8 = 0xff;
+const LIST: u8 = 0xfe;
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Recipe(SmallVec<[u8; 96]>);
+
+impl Recipe {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Notes the input for the next argument.
+    #[inline]
+    pub fn input(&mut self, dtype: DType) {
+        self.0.push(dtype as u8);
+    }
+
+    /// Notes the inputs for the next argument, which is a list.
+    pub fn input_list(&mut self, dtypes: impl ExactSizeIterator<Item = DType>) {
+        self.0.push(LIST);
+        self.length(dtypes.len());
+        self.0.extend(dtypes.map(|dtype| dtype as u8));
+    }
+
+    pub fn attr(&mut self, name: &str, value: &AttrValue) {
+        self.0.push(ATTR);
+        self.length(name.len());
+        self.0.extend_from_slice(name.as_bytes());
+        let len = value.encoded_len();
+        self.length(len);
+        let start = self.0.len();
+        self.0.resize(start + len, 0);
+        value.encode(&mut &mut self.0[start..]).expect("there is room for the value");
+    }
+
+    fn length(&mut self, len: usize) {
+        let mut bytes = [0; 10];
+        let mut rest = &mut bytes[..];
+        encode_varint(len as u64, &mut rest);
+        let used = 10 - rest.len();
+        self.0.extend_from_slice(&bytes[..used]);
+    }
+
+    /// The attributes that were set or inferred. The first value of each wins.
+    pub fn attrs(&self, def: &OpDef) -> Result<Attrs> {
+        fn field<'a>(rest: &mut &'a [u8]) -> &'a [u8] {
+            let len = decode_varint(rest).ok().and_then(|len| rest.split_off(..len as usize));
+            len.expect("the recipe was written by `Recipe`")
+        }
+        let mut attrs = Attrs::new();
+        let mut set = |name: &str, value: AttrValue| {
+            if !name.is_empty() {
+                attrs.entry(name.into()).or_insert(value);
+            }
+        };
+        let (mut rest, mut arguments) = (self.bytes(), def.input_arg.iter());
+        while let Some(step) = rest.split_off_first() {
+            if *step == ATTR {
+                let name = String::from_utf8_lossy(field(&mut rest));
+                set(&name, AttrValue::decode(field(&mut rest)).map_err(|error| status!("attr '{name}': {error}"))?);
+                continue;
+            }
+            let dtypes = if *step == LIST { field(&mut rest) } else { std::slice::from_ref(step) };
+            let dtypes = dtypes.iter().map(|&number| DType::from_i32(number.into())).collect::<Result<Vec<_>>>()?;
+            let Some(argument) = arguments.next() else { continue };
+            dtypes.iter().take(1).for_each(|dtype| set(&argument.type_attr, dtype.to_attr()));
+            set(&argument.number_attr, (dtypes.len() as i64).to_attr());
+            set(&argument.type_list_attr, dtypes.to_attr());
+        }
+        Ok(attrs)
+    }
+}

@@ -1,0 +1,154 @@
+//! Tensor handles.
+
+use std::ffi::{c_char, c_int};
+use std::ptr;
+use std::sync::Arc;
+
+use ferroflow_eager::TensorHandle;
+use ferroflow_tensor::{Result, Shape, checked_product};
+
+use super::{TFE_Context, TFE_TensorHandle, give, release, retain};
+use crate::guard::{delete, guard, guard_new};
+use crate::pointers::{array, count, item, required, shared, text};
+use crate::tf_datatype::TF_DataType;
+use crate::tf_status::TF_Status;
+use crate::tf_tensor::TF_Tensor;
+
+/// The shape that a tensor has in its device's memory.
+pub struct TFE_TensorDebugInfo(Shape);
+
+/// Guards an export that hands the caller a new handle, or NULL.
+pub(crate) fn guard_handle(
+    status: Option<&mut TF_Status>,
+    body: impl FnOnce() -> Result<Arc<TensorHandle>>,
+) -> *mut TFE_TensorHandle {
+    guard(status, ptr::null_mut(), || body().map(give))
+}
+
+pub(crate) unsafe fn handles(
+    list: *const *mut TFE_TensorHandle,
+    len: c_int,
+    name: &str,
+) -> Result<Vec<Arc<TensorHandle>>> {
+    array(list, len, name)?.iter().map(|&handle| retain(handle, name)).collect()
+}
+
+/// Returns a handle on the first CPU that shares the tensor's data. The caller keeps `t`, and may delete it.
+#[unsafe(no_mangle)]
+pub extern "C" fn TFE_NewTensorHandle(t: Option<&TF_Tensor>, status: Option<&mut TF_Status>) -> *mut TFE_TensorHandle {
+    guard_handle(status, || Ok(TensorHandle::new(required(t, "t")?.tensor().clone())))
+}
+
+/// Frees a handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_DeleteTensorHandle(h: *mut TFE_TensorHandle) {
+    release(h);
+}
+
+/// Returns the type of the elements, without waiting for them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDataType(h: *mut TFE_TensorHandle) -> TF_DataType {
+    h.as_ref().map_or(0, |handle| handle.dtype() as TF_DataType)
+}
+
+/// Returns the number of dimensions, or -1. Waits for the op that makes the tensor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleNumDims(h: *mut TFE_TensorHandle, status: Option<&mut TF_Status>) -> c_int {
+    guard(status, -1, || Ok(count(shared(h, "the handle")?.shape()?.len())))
+}
+
+/// Returns the number of elements, or -1. Waits for the op that makes the tensor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleNumElements(h: *mut TFE_TensorHandle, status: Option<&mut TF_Status>) -> i64 {
+    guard(status, -1, || Ok(checked_product(&shared(h, "the handle")?.shape()?)? as i64))
+}
+
+/// Returns the size of a dimension, or -1. Waits for the op that makes the tensor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDim(
+    h: *mut TFE_TensorHandle,
+    dim_index: c_int,
+    status: Option<&mut TF_Status>,
+) -> i64 {
+    guard(status, -1, || Ok(*item(&shared(h, "the handle")?.shape()?, dim_index, "dimensions")? as i64))
+}
+
+/// Returns the full name of the device whose op made the tensor. The string is never freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDeviceName(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> *const c_char {
+    guard(status, ptr::null(), || Ok(shared(h, "the handle")?.device().name().as_ptr()))
+}
+
+/// Returns the full name of the device that holds the tensor, which is always the one that made it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleBackingDeviceName(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> *const c_char {
+    TFE_TensorHandleDeviceName(h, status)
+}
+
+/// Returns another handle for the same tensor, to be deleted by itself.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleCopySharingTensor(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> *mut TFE_TensorHandle {
+    guard_handle(status, || retain(h, "the handle"))
+}
+
+/// Waits for the value, and returns a new tensor that shares its data. That of a constant or a variable may be copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleResolve(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Tensor>> {
+    guard_new(status, || {
+        let tensor = retain(h, "the handle")?.resolve()?;
+        // Sharing a weight would let C change it, and would lose its packed forms.
+        TF_Tensor::new(if tensor.is_stable() { tensor.deep_copy()? } else { tensor })
+    })
+}
+
+/// Returns a handle for the same value on a device, whose name may be partial. CPU devices share the data.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleCopyToDevice(
+    h: *mut TFE_TensorHandle,
+    ctx: *mut TFE_Context,
+    device_name: *const c_char,
+    status: Option<&mut TF_Status>,
+) -> *mut TFE_TensorHandle {
+    guard_handle(status, || {
+        retain(ctx, "ctx")?.copy_to_device(&retain(h, "the handle")?, text(device_name, "device_name")?)
+    })
+}
+
+/// Waits for the value, and describes its layout. Free the result with `TFE_DeleteTensorDebugInfo`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleTensorDebugInfo(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TFE_TensorDebugInfo>> {
+    guard_new(status, || shared(h, "the handle")?.shape().map(TFE_TensorDebugInfo))
+}
+
+/// Frees the description of a layout.
+#[unsafe(no_mangle)]
+pub extern "C" fn TFE_DeleteTensorDebugInfo(debug_info: Option<Box<TFE_TensorDebugInfo>>) {
+    delete(debug_info);
+}
+
+/// Returns the number of dimensions in memory. No device pads its tensors, so they are the tensor's own.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorDebugInfoOnDeviceNumDims(debug_info: *mut TFE_TensorDebugInfo) -> c_int {
+    debug_info.as_ref().map_or(-1, |info| count(info.0.len()))
+}
+
+/// Returns the size of a dimension in memory, or -1 if there is no such dimension.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorDebugInfoOnDeviceDim(debug_info: *mut TFE_TensorDebugInfo, dim_index: c_int) -> i64 {
+    guard(None, -1, || Ok(*item(&shared(debug_info, "debug_info")?.0, dim_index, "dimensions")? as i64))
+}

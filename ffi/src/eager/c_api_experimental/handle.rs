@@ -1,0 +1,128 @@
+//! The memory and the devices behind handles.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr;
+
+use ferroflow_core::device::DeviceName;
+use ferroflow_eager::TensorHandle;
+use ferroflow_tensor::{DType, Tensor, ensure, status};
+
+use crate::eager::c_api::handle::{TFE_NewTensorHandle, guard_handle, handles};
+use crate::eager::c_api::{TFE_Context, TFE_TensorHandle, retain};
+use crate::eager::loan::{Loan, Opaque, borrow_tensor, byte_len};
+use crate::guard::{guard, guard_new};
+use crate::pointers::{shared, text};
+use crate::tf_datatype::TF_DataType;
+use crate::tf_status::TF_Status;
+use crate::tf_tensor::{TF_Tensor, shape};
+
+/// Waits for the value, and returns its data, which lives as long as the handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDevicePointer(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> *mut c_void {
+    guard(status, ptr::null_mut(), || {
+        let handle = shared(h, "the handle")?;
+        if let Some(value) = handle.custom_value() {
+            return Ok(super::custom_device::data_of(value));
+        }
+        let tensor = handle.local()?;
+        ensure!(!matches!(tensor.dtype(), DType::Resource | DType::Variant), "a {tensor} has no data that C can use");
+        Ok(tensor.expose().as_ptr().cast())
+    })
+}
+
+/// Waits for the value, and returns the size of its data in bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDeviceMemorySize(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> usize {
+    guard(status, 0, || Ok(shared(h, "the handle")?.local()?.byte_len()))
+}
+
+/// Returns a handle over the `len` bytes of numbers at `data`, which are copied only if their type's alignment is missing.
+///
+/// `deallocator`, unless it is NULL, is called once, from any thread, when they are no longer needed or the call fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
+    ctx: *mut TFE_Context,
+    device_name: *const c_char,
+    dtype: TF_DataType,
+    dims: *const i64,
+    num_dims: c_int,
+    data: *mut c_void,
+    len: usize,
+    deallocator: Option<unsafe extern "C" fn(data: *mut c_void, len: usize, arg: *mut c_void)>,
+    deallocator_arg: *mut c_void,
+    status: Option<&mut TF_Status>,
+) -> *mut TFE_TensorHandle {
+    guard_handle(status, || {
+        let (memory, argument) = (Opaque::new(data), Opaque::new(deallocator_arg));
+        let loan = Loan::new(move || deallocator.into_iter().for_each(|free| free(memory.get(), len, argument.get())));
+        let name = text(device_name, "device_name")?;
+        let device = shared(ctx, "ctx")?.find_device(&DeviceName::parse(name)?);
+        let device = device.map_err(|status| status!("{name} unknown device. {status}"))?;
+        let (dtype, shape) = (DType::from_i32(dtype)?, shape(dims, num_dims)?);
+        ensure!(len >= byte_len(dtype, &shape)?, "{len} bytes cannot hold a {dtype}{shape}");
+        Ok(TensorHandle::ready(borrow_tensor(dtype, shape, data, loan)?, device))
+    })
+}
+
+/// Returns a tensor for the caller to fill, as `TF_AllocateTensor` does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_AllocateHostTensor(
+    ctx: *mut TFE_Context,
+    dtype: TF_DataType,
+    dims: *const i64,
+    num_dims: c_int,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Tensor>> {
+    guard_new(status, || {
+        shared(ctx, "ctx")?;
+        TF_Tensor::new(Tensor::for_overwrite(DType::from_i32(dtype)?, shape(dims, num_dims)?)?)
+    })
+}
+
+/// The same as `TFE_NewTensorHandle`: a handle needs no context.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_NewTensorHandleFromTensor(
+    _ctx: *mut TFE_Context,
+    t: *mut TF_Tensor,
+    status: Option<&mut TF_Status>,
+) -> *mut TFE_TensorHandle {
+    TFE_NewTensorHandle(t.as_ref(), status)
+}
+
+/// Returns one handle for `*num_handles` of one type on several devices. An op takes the one on its own device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_CreatePackedTensorHandle(
+    ctx: *mut TFE_Context,
+    parts: *mut *mut TFE_TensorHandle,
+    num_handles: *mut c_int,
+    status: Option<&mut TF_Status>,
+) -> *mut TFE_TensorHandle {
+    guard_handle(status, || retain(ctx, "ctx")?.pack(&handles(parts, *shared(num_handles, "num_handles")?, "parts")?))
+}
+
+/// Returns the type of the handle's device, such as "CPU". The string is never freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDeviceType(
+    h: *mut TFE_TensorHandle,
+    status: Option<&mut TF_Status>,
+) -> *const c_char {
+    guard(status, ptr::null(), || Ok(shared(h, "the handle")?.device().kind().as_ptr()))
+}
+
+/// Returns the number of the handle's device among those of its type, or -1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleDeviceID(h: *mut TFE_TensorHandle, status: Option<&mut TF_Status>) -> c_int {
+    guard(status, -1, || Ok(shared(h, "the handle")?.device().index() as c_int))
+}
+
+/// Reports the error of the op that was to make the tensor, if it has failed. Does not wait for it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_TensorHandleGetStatus(h: *mut TFE_TensorHandle, status: Option<&mut TF_Status>) {
+    guard(status, (), || shared(h, "the handle")?.status())
+}

@@ -1,0 +1,131 @@
+//! Exchanges tensors with other libraries through DLPack, without a copy.
+//!
+//! The `void *` of these functions is a `DLManagedTensor *`, which `dlpack/dlpack.h` of the DLPack project declares. In
+//! TensorFlow they are C++ functions of its namespace.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use ferroflow_eager::TensorHandle;
+use ferroflow_tensor::{DType, Tensor, ensure, status};
+
+use super::c_api::handle::guard_handle;
+use super::c_api::{TFE_Context, TFE_TensorHandle, retain};
+use super::loan::{Loan, Opaque, borrow_tensor, byte_len};
+use crate::guard::guard;
+use crate::pointers::{array, count, shared};
+use crate::tf_status::TF_Status;
+use crate::tf_tensor::shape;
+
+/// cbindgen:ignore
+const CPU: i32 = 1;
+
+/// Each dtype with DLPack's code for its kind.
+/// cbindgen:ignore
+#[rustfmt::skip]
+const CODES: [(DType, u8); 15] = [
+    (DType::Int8, 0), (DType::Int16, 0), (DType::Int32, 0), (DType::Int64, 0),
+    (DType::UInt8, 1), (DType::UInt16, 1), (DType::UInt32, 1), (DType::UInt64, 1),
+    (DType::Half, 2), (DType::Float, 2), (DType::Double, 2), (DType::BFloat16, 4),
+    (DType::Complex64, 5), (DType::Complex128, 5), (DType::Bool, 6),
+];
+
+/// DLPack's `DLManagedTensor`, with its nested structs spelled out.
+#[repr(C)]
+struct Managed {
+    data: *mut c_void,
+    device_type: i32,
+    device_id: i32,
+    rank: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *mut i64,
+    /// In elements. NULL means row-major.
+    strides: *mut i64,
+    byte_offset: u64,
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Managed)>,
+}
+
+#[repr(C)]
+struct Export {
+    /// First, so that the deleter gets the address of the whole.
+    managed: Managed,
+    sizes: Vec<i64>,
+    strides: Vec<i64>,
+    tensor: Tensor,
+}
+
+unsafe extern "C" fn delete_export(managed: *mut Managed) {
+    drop(Box::from_raw(managed.cast::<Export>()));
+}
+
+/// Waits for a tensor of numbers or bools, and returns a DLManagedTensor that shares its data and keeps it alive.
+///
+/// Its strides are filled in, and its offset is 0. Whoever takes it calls its deleter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_HandleToDLPack(h: *mut TFE_TensorHandle, status: Option<&mut TF_Status>) -> *mut c_void {
+    guard(status, ptr::null_mut(), || {
+        let tensor = retain(h, "the handle")?.resolve()?;
+        let dtype = tensor.dtype();
+        let known = CODES.iter().find(|(known, _)| *known == dtype);
+        let &(_, code) = known.ok_or_else(|| status!("{dtype} is not supported by DLPack"))?;
+        let mut sizes: Vec<i64> = tensor.shape().iter().map(|&size| size as i64).collect();
+        let mut strides: Vec<i64> = tensor.shape().strides().iter().map(|&stride| stride as i64).collect();
+        let managed = Managed {
+            data: tensor.expose().as_ptr().cast(),
+            device_type: CPU,
+            device_id: 0,
+            rank: count(sizes.len()),
+            code,
+            bits: (dtype.size() * 8) as u8,
+            lanes: 1,
+            shape: sizes.as_mut_ptr(),
+            strides: strides.as_mut_ptr(),
+            byte_offset: 0,
+            context: ptr::null_mut(),
+            deleter: Some(delete_export),
+        };
+        Ok(Box::into_raw(Box::new(Export { managed, sizes, strides, tensor })).cast())
+    })
+}
+
+/// Returns a handle that shares the data of a DLManagedTensor, which must be compact, row-major and on the CPU.
+///
+/// Its deleter is called, from any thread, when the data is no longer needed. If the tensor is refused, it stays the
+/// caller's. `ctx` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_HandleFromDLPack(
+    dlm: *mut c_void,
+    status: Option<&mut TF_Status>,
+    _ctx: *mut TFE_Context,
+) -> *mut TFE_TensorHandle {
+    guard_handle(status, || {
+        let &Managed { data, device_type, rank, code, bits, lanes, shape: sizes, strides, byte_offset, .. } =
+            shared(dlm.cast::<Managed>(), "dlm")?;
+        ensure!(device_type == CPU, "Unsupported Device Type {device_type}: only tensors on the CPU can be imported");
+        let known = CODES.iter().find(|&&(dtype, known)| (known, dtype.size() * 8, 1) == (code, bits.into(), lanes));
+        let &(dtype, _) =
+            known.ok_or_else(|| status!("Unsupported DLPack type: code {code}, {bits} bits, {lanes} lanes"))?;
+        let shape = shape(sizes, rank)?;
+        if byte_len(dtype, &shape)? > 0 {
+            ensure!(!data.is_null(), "the tensor has no data");
+            let strides = if strides.is_null() { &[] } else { array(strides, rank, "strides")? };
+            let mut axes = shape.iter().zip(shape.strides()).zip(strides);
+            let is_compact = axes.all(|((&size, compact), &stride)| size == 1 || stride == compact as i64);
+            ensure!(is_compact, "Invalid strides array from DLPack: {strides:?} is not row-major for shape {shape}");
+        }
+        let managed = Opaque::new(dlm);
+        let loan = Loan::new(move || TFE_CallDLManagedTensorDeleter(managed.get()));
+        borrow_tensor(dtype, shape, data.wrapping_byte_add(byte_offset as usize), loan).map(TensorHandle::new)
+    })
+}
+
+/// Calls the deleter of a DLManagedTensor, if it has one.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TFE_CallDLManagedTensorDeleter(dlm_ptr: *mut c_void) {
+    if let Some(deleter) = dlm_ptr.cast::<Managed>().as_ref().and_then(|managed| managed.deleter) {
+        deleter(dlm_ptr.cast());
+    }
+}

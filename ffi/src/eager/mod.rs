@@ -1,0 +1,6 @@
+//! The headers of `tensorflow/c/eager`.
+
+pub mod c_api;
+pub mod c_api_experimental;
+pub mod dlpack;
+mod loan;
