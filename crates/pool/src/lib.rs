@@ -10,7 +10,7 @@ pub use denormals::FlushDenormals;
 use workers::LazyWorkers;
 
 /// The least work, in cycles, that pays for handing a chunk to another thread.
-const MIN_CHUNK_COST: usize = 12_000;
+const MIN_CHUNK_COST: usize = 4_000;
 /// Several chunks per thread even out a worker that starts late or is preempted.
 const CHUNKS_PER_THREAD: usize = 4;
 

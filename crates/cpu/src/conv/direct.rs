@@ -26,8 +26,7 @@ pub(super) unsafe fn convolve(
     // SAFETY: a slab holds every tap of its windows, and groups write different channels.
     unsafe {
         windows.for_slabs(pool, &mut |slab| {
-            let offset =
-                |tap: usize| tap / across * y.dilation * slab.line_stride + tap % across * x.dilation * channels;
+            let offset = |tap: usize| tap / across * slab.tap_strides[1] + tap % across * slab.tap_strides[0];
             let segments = try_collect(y.taps * across, (0..).map(offset))?;
             let counts = [x.count, slab.lines.len()];
             let group = |group: usize| {
@@ -35,10 +34,7 @@ pub(super) unsafe fn convolve(
                     .at(group * cols, slab.lines.start * target.strides[1] + slab.images.start * target.strides[2]);
                 Product {
                     a: slab.start.add(group * inputs),
-                    a_rows: RowMap::nested(
-                        counts,
-                        [x.stride * channels, y.stride * slab.line_stride, slab.image_stride],
-                    ),
+                    a_rows: RowMap::nested(counts, slab.strides),
                     segments: &segments,
                     depth,
                     a_step: 1,
@@ -73,8 +69,7 @@ pub(super) unsafe fn filter_gradient(
     // SAFETY: a slab holds every tap of its windows, which are neighbours in `gradient`. Groups write different columns.
     unsafe {
         windows.for_slabs(pool, &mut |slab| {
-            let (lines, strides) =
-                (slab.lines.len(), [x.stride * channels, y.stride * slab.line_stride, slab.image_stride]);
+            let (lines, strides) = (slab.lines.len(), slab.strides);
             let (count, depth) = match RowMap::nested([x.count, lines], strides).even_stride() {
                 Some(_) => (1, slab.images.len() * lines * x.count),
                 None => (slab.images.len() * lines, x.count),
@@ -85,7 +80,7 @@ pub(super) unsafe fn filter_gradient(
                 a: slab.start.add(group * inputs),
                 a_rows: match y.taps * x.taps {
                     1 => RowMap::even(1),
-                    _ => RowMap::nested([inputs, x.taps], [1, x.dilation * channels, y.dilation * slab.line_stride]),
+                    _ => RowMap::nested([inputs, x.taps], [1, slab.tap_strides[0], slab.tap_strides[1]]),
                 },
                 segments: &segments,
                 depth,

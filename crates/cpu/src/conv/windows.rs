@@ -51,11 +51,36 @@ impl Target {
 pub(super) struct Slab {
     /// The first tap of the first window.
     pub start: *const f32,
-    pub line_stride: usize,
-    pub image_stride: usize,
+    /// The distances between neighbouring windows, lines of windows and images.
+    pub strides: [usize; 3],
+    /// The distances between a window's taps, across and down.
+    pub tap_strides: [usize; 2],
     pub images: Range<usize>,
     /// Lines of windows.
     pub lines: Range<usize>,
+}
+
+/// An axis of a padded copy. Where strides or dilations leave most positions unread, the copy holds just the taps of
+/// one window after another, so that its size never exceeds the work.
+struct Copied {
+    axis: Axis,
+    /// The axis that was copied from, if only its taps were.
+    original: Option<Axis>,
+}
+
+impl Copied {
+    fn new(axis: Axis, count: usize) -> Copied {
+        if axis.reach(count) > count.saturating_mul(axis.taps) {
+            Copied { axis: Axis { stride: axis.taps, dilation: 1, ..axis }, original: Some(axis) }
+        } else {
+            Copied { axis, original: None }
+        }
+    }
+
+    /// How far from the first window's start a position of the copy comes from.
+    fn source(&self, position: usize) -> usize {
+        self.original.map_or(position, |axis| position / axis.taps * axis.stride + position % axis.taps * axis.dilation)
+    }
 }
 
 impl Windows {
@@ -80,58 +105,59 @@ impl Windows {
         f: &mut dyn FnMut(&Slab) -> Result<(), OutOfMemory>,
     ) -> Result<(), OutOfMemory> {
         let Windows { batch, channels, y, x, .. } = *self;
+        let slab = |start, [y, x]: [Axis; 2], line: usize, height: usize, images, lines| Slab {
+            start,
+            strides: [x.stride * channels, y.stride * line, height * line],
+            tap_strides: [x.dilation * channels, y.dilation * line],
+            images,
+            lines,
+        };
         if !y.needs_padding() && !x.needs_padding() {
-            let line_stride = self.line_stride();
-            let start =
-                self.input.wrapping_add(y.origin.unsigned_abs() * line_stride + x.origin.unsigned_abs() * channels);
-            return f(&Slab {
-                start,
-                line_stride,
-                image_stride: y.size * line_stride,
-                images: 0..batch,
-                lines: 0..y.count,
-            });
+            let line = self.line_stride();
+            let start = self.input.wrapping_add(y.origin.unsigned_abs() * line + x.origin.unsigned_abs() * channels);
+            return f(&slab(start, [y, x], line, y.size, 0..batch, 0..y.count));
         }
-        let line_stride = volume([x.reach(x.count), channels]);
+        let across = Copied::new(x, x.count);
+        let line = volume([across.axis.reach(x.count), channels]);
         let lines =
-            (SLAB / volume([line_stride, y.stride])).max(SLAB_WINDOWS.div_ceil(x.count)).saturating_mul(pool.threads());
+            (SLAB / volume([line, y.stride])).max(SLAB_WINDOWS.div_ceil(x.count)).saturating_mul(pool.threads());
         let (images, lines) = ((lines / y.count).clamp(1, batch), y.count.div_ceil((y.count / lines).max(1)));
-        let copy = Scratch::new(volume([images, y.reach(lines), line_stride]))?;
+        let down = Copied::new(y, lines);
+        let copy = Scratch::new(volume([images, down.axis.reach(lines), line]))?;
         for images in pieces(0..batch, images) {
             for lines in pieces(0..y.count, lines) {
-                let height = y.reach(lines.len());
+                let height = down.axis.reach(lines.len());
                 // SAFETY: the copy holds these lines, and each task writes its own.
                 unsafe {
-                    run_ranges(pool, images.len() * height, line_stride / 4, &|rows| {
+                    run_ranges(pool, images.len() * height, line / 4, &|rows| {
                         for row in rows {
-                            let from = self.line(images.start + row / height, lines.start * y.stride + row % height);
-                            self.copy_padded(from, 0..x.reach(x.count), copy.ptr().add(row * line_stride));
+                            let from = self
+                                .line(images.start + row / height, lines.start * y.stride + down.source(row % height));
+                            let (width, to) = (across.axis.reach(x.count), copy.ptr().add(row * line));
+                            for run in pieces(0..width, if across.original.is_some() { 1 } else { width }) {
+                                self.copy_padded(
+                                    from,
+                                    across.source(run.start),
+                                    run.len(),
+                                    to.add(run.start * channels),
+                                );
+                            }
                         }
                         Ok(())
                     })?;
                 }
-                f(&Slab {
-                    start: copy.ptr(),
-                    line_stride,
-                    image_stride: height * line_stride,
-                    images: images.clone(),
-                    lines,
-                })?;
+                f(&slab(copy.ptr(), [down.axis, across.axis], line, height, images.clone(), lines))?;
             }
         }
         Ok(())
     }
 
-    /// Copies the pixels at these distances from the origin, with zeros for those outside.
-    ///
-    /// # Safety
-    /// `line` came from [`Windows::line`], and `to` has room for the pixels.
-    #[inline]
-    pub unsafe fn copy_padded(&self, line: Option<*const f32>, distances: Range<usize>, to: *mut f32) {
-        let (channels, count, first) = (self.channels, distances.len(), self.x.origin + distances.start.cast_signed());
+    /// Copies `count` pixels from `distance` after the origin on, with zeros for those outside.
+    unsafe fn copy_padded(&self, line: Option<*const f32>, distance: usize, count: usize, to: *mut f32) {
+        let (channels, first) = (self.channels, self.x.origin + distance.cast_signed());
         let (before, skipped) = (first.min(0).unsigned_abs().min(count), first.max(0).unsigned_abs());
         let inside = self.x.size.saturating_sub(skipped).min(count - before);
-        // SAFETY: the three runs add up to `count` pixels, and the middle one lies in the line.
+        // SAFETY: the three runs add up to the `count` pixels that the caller has room for, and the middle one lies in the line.
         unsafe {
             let Some(line) = line.filter(|_| inside > 0) else { return to.write_bytes(0, count * channels) };
             to.write_bytes(0, before * channels);

@@ -7,6 +7,7 @@ pub(crate) mod product;
 pub(crate) mod tile;
 
 use ferroflow_pool::Pool;
+use matrix::RowMap;
 pub use matrix::{Matrix, MatrixMut};
 pub use pack::PackedMatrix;
 use product::{Product, Weights};
@@ -84,14 +85,18 @@ pub fn batched_gemm(
     first.finish = epilogue.checked(out.cols, out_span);
 
     // Inner axes that only continue the rows make one taller product.
-    let mut batch = batch;
-    while let [outer @ .., axis] = batch
-        && (axis.len == 1
-            || (axis.a_stride, axis.b_stride, axis.out_stride)
-                == (first.rows * a.row_stride, 0, first.rows * out.row_stride))
-    {
+    let (mut batch, mut strides) = (batch, [a.row_stride, out.row_stride]);
+    while let [outer @ .., axis] = batch {
+        let next = [axis.a_stride, axis.out_stride];
+        if axis.len > 1 && (axis.b_stride != 0 || (first.rows > 1 && next != strides.map(|stride| stride * first.rows)))
+        {
+            break;
+        } else if axis.len > 1 && first.rows == 1 {
+            strides = next;
+        }
         (batch, first.rows) = (outer, first.rows * axis.len);
     }
+    [first.a_rows, first.c_rows] = strides.map(RowMap::even);
     let nth = |mut index: usize| {
         let mut offsets = [0; 3];
         for axis in batch.iter().rev() {

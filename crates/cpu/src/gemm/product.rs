@@ -30,7 +30,7 @@ const TABLE_TILES: usize = 16;
 /// Rows at the end that join the table before them.
 const TABLE_SLACK: usize = 2 * TILE_ROWS;
 /// Cycles below which a product is neither shared among threads nor cut into blocks.
-const SMALL_COST: usize = 24_000;
+const SMALL_COST: usize = 8_000;
 /// Floats of output that are still in the first cache when a slow activation comes to them.
 const HOT_OUTPUTS: usize = 4 << 10;
 

@@ -1,6 +1,8 @@
 //! Functions of two arguments, over slices.
 
-use crate::simd::{MAX_LANES, Pair, Register, Vector, vectorized, with_isa};
+use std::mem::MaybeUninit;
+
+use crate::simd::{MAX_LANES, Pair, Register, Vector, dispatch};
 
 /// A function of two arguments, `a` and `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,45 +39,43 @@ pub enum Operand<'a> {
 }
 
 /// Rows shorter than this are first repeated on the stack, so that the vector loop runs for longer.
-const SHORT_ROW: usize = 32;
+const SHORT_ROW: usize = MAX_LANES;
 
 /// Writes the function of each pair of elements to `out`. If both operands are rows they are equally long.
 pub fn binary(function: Binary, a: Operand, b: Operand, out: &mut [f32]) {
     let (len, to) = (out.len(), out.as_mut_ptr());
-    let period = match (a, b) {
+    let period = match (&a, &b) {
         _ if len == 0 => return,
         (Operand::Row(row), _) | (_, Operand::Row(row)) => row.len(),
         _ => len,
     };
     assert!(period > 0, "a repeated row is empty");
-    let repeats = if period < SHORT_ROW && len >= 4 * MAX_LANES * period { MAX_LANES } else { 1 };
-    let mut room = [std::mem::MaybeUninit::<[f32; SHORT_ROW * MAX_LANES]>::uninit(); 2];
-    let source = |operand, room: *mut f32| match operand {
-        Operand::Out => Source { start: to, advances: !0, follows: !0 },
-        Operand::Slice(values) => {
-            assert_eq!(values.len(), len);
-            Source { start: values.as_ptr(), advances: !0, follows: !0 }
-        }
-        Operand::Scalar(value) => {
-            // SAFETY: the room is larger than two registers.
-            unsafe { room.cast::<[f32; 2 * MAX_LANES]>().write([value; 2 * MAX_LANES]) };
-            Source { start: room, advances: 0, follows: 0 }
-        }
+    if period < SHORT_ROW && len >= 4 * MAX_LANES * period {
+        return with_longer_rows(function, [&a, &b], out);
+    }
+    let mut splats = [MaybeUninit::<[f32; 2 * MAX_LANES]>::uninit(); 2];
+    let [room_a, room_b] = splats.each_mut().map(|room| room.as_mut_ptr().cast());
+    let (a, b) = (&a, &b);
+    // SAFETY: each room holds two registers, and each source covers a period or the whole output, as its masks say.
+    dispatch!(V => unsafe {
+        let sources = [Source::new::<V>(a, to, len, period, room_a), Source::new::<V>(b, to, len, period, room_b)];
+        zip::<V>(function, sources, to, len, period);
+    })
+}
+
+#[inline(never)]
+fn with_longer_rows(function: Binary, operands: [&Operand; 2], out: &mut [f32]) {
+    let mut rooms = [[0.0; SHORT_ROW * 2 * MAX_LANES]; 2];
+    let [room_a, room_b] = &mut rooms;
+    let [a, b] = [(operands[0], room_a), (operands[1], room_b)].map(|(operand, room)| match *operand {
         Operand::Row(row) => {
-            assert_eq!(row.len(), period);
-            if repeats == 1 {
-                return Source { start: row.as_ptr(), advances: !0, follows: 0 };
-            }
-            for repeat in 0..repeats {
-                // SAFETY: a row is repeated only if the repeats fit the room.
-                unsafe { row.as_ptr().copy_to_nonoverlapping(room.add(repeat * period), period) };
-            }
-            Source { start: room, advances: !0, follows: 0 }
+            let room = &mut room[..row.len() * 2 * MAX_LANES];
+            room.chunks_exact_mut(row.len()).for_each(|repeat| repeat.copy_from_slice(row));
+            Operand::Row(room)
         }
-    };
-    let sources = [source(a, room[0].as_mut_ptr().cast()), source(b, room[1].as_mut_ptr().cast())];
-    // SAFETY: each source covers a period or the whole output, as its masks say.
-    unsafe { with_isa!(V => zip::<V>(function, &sources, to, len, period * repeats)) }
+        other => other,
+    });
+    binary(function, a, b, out);
 }
 
 /// An operand as masks for the index, so that one loop serves all the kinds.
@@ -88,30 +88,58 @@ struct Source {
     follows: usize,
 }
 
-unsafe fn zip<V: Register>(function: Binary, sources: &[Source; 2], to: *mut f32, len: usize, period: usize) {
+impl Source {
+    /// A scalar is stored to `room`, which holds two registers.
+    #[inline(always)]
+    unsafe fn new<V: Register>(
+        operand: &Operand,
+        out: *const f32,
+        len: usize,
+        period: usize,
+        room: *mut f32,
+    ) -> Source {
+        match *operand {
+            Operand::Out => Source { start: out, advances: !0, follows: !0 },
+            Operand::Slice(values) => {
+                assert!(values.len() == len, "an operand is not as long as the output");
+                Source { start: values.as_ptr(), advances: !0, follows: !0 }
+            }
+            Operand::Row(row) => {
+                assert!(row.len() == period, "the rows differ in length");
+                Source { start: row.as_ptr(), advances: !0, follows: 0 }
+            }
+            Operand::Scalar(value) => {
+                // SAFETY: the caller's promise.
+                unsafe { Pair::<V>::splat(value).store(room) };
+                Source { start: room, advances: 0, follows: 0 }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn zip<V: Register>(function: Binary, sources: [Source; 2], to: *mut f32, len: usize, period: usize) {
     macro_rules! each {
-        (|$a:ident, $b:ident| $value:expr) => {
-            vectorized!(V, {
-                let ([a, b], mut first) = (*sources, 0);
-                while first < len {
-                    let (from_a, from_b) = (a.start.add(first & a.follows), b.start.add(first & b.follows));
-                    let (to, count, mut done) = (to.add(first), period.min(len - first), 0);
-                    while count - done >= 2 * V::LANES {
-                        let $a = Pair::<V>::load(from_a.add(done & a.advances));
-                        let $b = Pair::<V>::load(from_b.add(done & b.advances));
-                        $value.store(to.add(done));
-                        done += 2 * V::LANES;
-                    }
-                    while done < count {
-                        let $a = V::load_up_to(from_a.add(done & a.advances), count - done);
-                        let $b = V::load_up_to(from_b.add(done & b.advances), count - done);
-                        $value.store_up_to(to.add(done), count - done);
-                        done += V::LANES;
-                    }
-                    first += count;
+        (|$a:ident, $b:ident| $value:expr) => {{
+            let ([a, b], mut first) = (sources, 0);
+            while first < len {
+                let (from_a, from_b) = (a.start.add(first & a.follows), b.start.add(first & b.follows));
+                let (to, count, mut done) = (to.add(first), period.min(len - first), 0);
+                while count - done >= 2 * V::LANES {
+                    let $a = Pair::<V>::load(from_a.add(done & a.advances));
+                    let $b = Pair::<V>::load(from_b.add(done & b.advances));
+                    $value.store(to.add(done));
+                    done += 2 * V::LANES;
                 }
-            })
-        };
+                while done < count {
+                    let $a = V::load_up_to(from_a.add(done & a.advances), count - done);
+                    let $b = V::load_up_to(from_b.add(done & b.advances), count - done);
+                    $value.store_up_to(to.add(done), count - done);
+                    done += V::LANES;
+                }
+                first += count;
+            }
+        }};
     }
     // SAFETY: the caller's promise, and no load or store passes the period or the output.
     unsafe {

@@ -1,6 +1,5 @@
 use ferroflow_cpu::{
-    ConvGeometry, ConvLayer, Epilogue, OutOfMemory, PreparedFilter, conv2d, conv2d_backward_filter,
-    conv2d_backward_input, conv2d_chain,
+    ConvGeometry, ConvLayer, PreparedFilter, conv2d, conv2d_backward_filter, conv2d_backward_input, conv2d_chain,
 };
 use ferroflow_pool::Pool;
 
@@ -186,10 +185,9 @@ fn a_chain_matches_its_layers() {
 }
 
 #[test]
-fn vast_padding_runs_out_of_memory() {
-    let geometry = ConvGeometry { strides: [1 << 28; 2], pads: [1 << 28; 4], ..plain_geometry([1, 1], 1, 1, 1) };
-    assert_eq!(
-        conv2d(Pool::serial(), &geometry, &[1.0], &[1.0], None, &Epilogue::default(), &mut [0.0; 9]),
-        Err(OutOfMemory)
-    );
+fn vast_padding_needs_no_vast_copy() {
+    let pads = [1 << 40; 4];
+    let strided = ConvGeometry { strides: [1 << 40; 2], pads, ..plain_geometry([2, 2], 2, 3, 1) };
+    let dilated = ConvGeometry { dilations: [1 << 40; 2], pads, ..plain_geometry([2, 2], 2, 3, 3) };
+    for_cases(2, |random, pool| [strided, dilated].into_iter().for_each(|geometry| check(random, pool, geometry)));
 }

@@ -1,4 +1,4 @@
-use ferroflow_cpu::{BatchAxis, Epilogue, Matrix, MatrixMut, PackedMatrix, Rhs, batched_gemm, gemm};
+use ferroflow_cpu::{BatchAxis, Epilogue, Matrix, MatrixMut, OutOfMemory, PackedMatrix, Rhs, batched_gemm, gemm};
 use ferroflow_pool::Pool;
 
 use crate::cases::{Ending, Random, UNTOUCHED, assert_close, for_cases, sum_tolerance};
@@ -69,6 +69,14 @@ fn products_of_many_blocks_match() {
         let sizes = random.pick(&shapes).map(|size| size + random.within(0..=size / 8 + 1));
         check(random, pool, 1, sizes);
     });
+}
+
+#[test]
+fn a_vast_matrix_runs_out_of_memory() {
+    assert_eq!(
+        PackedMatrix::new(Pool::serial(), Matrix::strided(&[0.0], 1 << 29, 1 << 29, 0, 0)).err(),
+        Some(OutOfMemory)
+    );
 }
 
 #[test]
