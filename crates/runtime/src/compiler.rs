@@ -30,7 +30,7 @@ struct Caches {
     bodies: HashMap<Instance, Arc<Ir>>,
     reaches: HashMap<String, Arc<Reach>>,
     /// By call site too, since each site has its own stateful kernels.
-    plans: HashMap<(Instance, String), Arc<Plan>>,
+    plans: HashMap<(Instance, String, bool), Arc<Plan>>,
 }
 
 /// Compiles graphs and functions for one session or eager context.
@@ -84,12 +84,12 @@ impl Compiler {
     }
 
     /// The plan of a function. `site` names the node that calls it.
-    pub(crate) fn function_plan(&self, function: &NameAttrList, site: &str) -> Result<Arc<Plan>> {
-        let key = (function.encode_to_vec(), site.to_owned());
+    pub(crate) fn function_plan(&self, function: &NameAttrList, site: &str, is_loop_body: bool) -> Result<Arc<Plan>> {
+        let key = (function.encode_to_vec(), site.to_owned(), is_loop_body);
         if let Some(plan) = self.caches.lock().plans.get(&key) {
             return Ok(plan.clone());
         }
-        let mut ir = Ir::clone(&*self.body(function)?);
+        let mut ir = Ir { is_loop_body, ..Ir::clone(&*self.body(function)?) };
         // The scope holds no more than the last step of the site, or recursion would make new sites without end.
         let caller = site.rsplit_once('>').map_or(site, |(_, last)| last);
         let scope = Some(Arc::from(format!("{caller}>{}", function.name)));
@@ -194,6 +194,6 @@ impl Callable for Plan {
 
 impl Functions for Compiler {
     fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>> {
-        Ok(self.function_plan(function, "")?)
+        Ok(self.function_plan(function, "", false)?)
     }
 }

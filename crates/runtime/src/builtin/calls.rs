@@ -112,7 +112,8 @@ impl Caller {
             return Ok(plan);
         }
         let compiler = self.compiler.upgrade().ok_or_else(|| status!(Cancelled, "Session has been closed."))?;
-        let plan = compiler.function_plan(&callee.function, &self.site)?;
+        let plan =
+            compiler.function_plan(&callee.function, &self.site, matches!((&self.form, index), (Form::While, 1)))?;
         let returns_well = match (&self.form, index) {
             (Form::While, 0) => plan.result_types.len() == 1,
             _ => plan.result_types.iter().copied().eq(self.info.outputs.iter().map(|port| port.dtype)),

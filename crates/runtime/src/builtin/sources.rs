@@ -12,14 +12,16 @@ pub(super) fn register(ops: &mut Registry) {
         ops.add_fn(name, placeholder_shape, placeholder);
     }
     ops.add_fn("PlaceholderWithDefault", default_shape, forward);
-    for name in
-        ["Identity", "RefIdentity", "StopGradient", "PreventGradient", "GuaranteeConst", "Snapshot", "IdentityN"]
-    {
+    for name in ["Identity", "RefIdentity", "StopGradient", "PreventGradient", "Snapshot", "IdentityN"] {
         ops.add_fn(name, |cx| (0..cx.input_count()).try_for_each(|index| cx.forward(index, index)), forward);
     }
     for name in ["DebugGradientIdentity", "DebugGradientRefIdentity", "Copy", "CopyHost"] {
         ops.add_fn(name, shapes::unchanged, forward);
     }
+    ops.add_fn("GuaranteeConst", shapes::unchanged, |cx| {
+        ensure!(cx.input(0).dtype() != DType::Resource, "Input tensor cannot be a resource variable handle.");
+        forward(cx)
+    });
     ops.add_fn("NoOp", shapes::unknown, forward);
     ops.add_fn("FakeParam", shapes::from_shape_attr, fake_param);
 }

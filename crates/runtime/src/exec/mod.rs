@@ -23,6 +23,8 @@ pub const MAX_CALL_DEPTH: u32 = 200;
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// How many of the first steps a frame runs only once.
+    pub prologue: usize,
     /// What the first slots hold for good.
     pub constants: Vec<Tensor>,
     pub slot_count: usize,
@@ -48,13 +50,14 @@ struct Memory {
 pub struct Frame<'a> {
     plan: &'a Plan,
     memory: Memory,
+    first_step: usize,
 }
 
 impl Plan {
     #[inline]
     pub fn frame(&self) -> Frame<'_> {
         let idle = self.idle.lock().pop();
-        Frame { plan: self, memory: idle.unwrap_or_else(|| self.new_memory()) }
+        Frame { plan: self, first_step: 0, memory: idle.unwrap_or_else(|| self.new_memory()) }
     }
 
     pub fn reads_argument(&self, index: usize) -> bool {
@@ -160,7 +163,8 @@ impl Frame<'_> {
     #[inline]
     pub fn walk(&mut self, run: &Arc<Run>, mut observe: impl FnMut(&Step)) -> Result<()> {
         let _depth = Depth::enter()?;
-        for (index, step) in self.plan.steps.iter().enumerate() {
+        let first = std::mem::replace(&mut self.first_step, self.plan.prologue);
+        for (index, step) in (first..).zip(&self.plan.steps[first..]) {
             if step.start(index, &mut self.memory, run)?.is_some() {
                 return Err(status!(Internal, "an op that is not registered to wait has paused ({})", step.info));
             }

@@ -67,7 +67,6 @@ impl Node {
             | "RefIdentity"
             | "StopGradient"
             | "PreventGradient"
-            | "GuaranteeConst"
             | "PlaceholderWithDefault"
             | "LoopCond" => Kind::Forward,
             "NoOp" => Kind::NoOp,
@@ -136,6 +135,10 @@ pub struct Ir {
     /// Nodes that must run, whether or not anything uses them.
     pub targets: Vec<NodeId>,
     pub arguments_may_be_dead: bool,
+    /// The results are the next iteration's arguments.
+    pub is_loop_body: bool,
+    /// How many of the first nodes have the same values in every iteration. No pass may move nodes once this is set.
+    pub hoisted: usize,
 }
 
 impl Ir {

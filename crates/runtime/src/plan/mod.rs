@@ -6,6 +6,7 @@ mod deref;
 mod extract;
 mod fold;
 mod fuse;
+mod hoist;
 mod inline;
 mod ir;
 mod loops;
@@ -44,6 +45,7 @@ fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
         share::share_values(&mut ir);
         prune::drop_unused(&mut ir);
         fuse::fuse(&mut ir, compiler);
+        hoist::hoist_invariants(&mut ir);
         weights::remember_derived(&mut ir);
     }
     schedule::schedule(ir, compiler)

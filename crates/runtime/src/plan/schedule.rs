@@ -17,7 +17,7 @@ struct Value {
     slot: u32,
     reads: u32,
     reads_left: u32,
-    /// It stays until the run ends: a constant, or a value whose readers may run out of order.
+    /// It stays until the run ends: a constant, a loop's invariant, or a value whose readers may run out of order.
     is_pinned: bool,
 }
 
@@ -32,9 +32,10 @@ struct Slots {
 impl Slots {
     fn new(ir: &Ir, doubts: &[Doubt]) -> Slots {
         let mut slots = Slots { first_value: Vec::new(), values: Vec::new(), count: 0, free: Vec::new() };
-        for node in &ir.nodes {
+        for (id, node) in ir.nodes.iter().enumerate() {
+            let is_hoisted = id < ir.hoisted && !matches!(node.kind, Kind::Argument);
             slots.first_value.push(slots.values.len());
-            let value = Value { is_pinned: matches!(node.kind, Kind::Constant(_)), ..Value::default() };
+            let value = Value { is_pinned: is_hoisted || matches!(node.kind, Kind::Constant(_)), ..Value::default() };
             slots.values.resize(slots.values.len() + node.info.outputs.len(), value);
         }
         for &port in ir.nodes.iter().flat_map(|node| &node.inputs).chain(&ir.results) {
@@ -129,6 +130,7 @@ pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
         }
         let output_count = if matches!(action, Action::Forward) { node.inputs.len() } else { node.info.outputs.len() };
         let outputs = (0..output_count).map(|index| slots.define(Port::new(id, index))).collect();
+        plan.prologue += usize::from(id < ir.hoisted);
         step_of[id] = plan.steps.len() as u32;
         plan.steps.push(Step { action, info: node.info, arguments, outputs, release, gate });
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ferroflow_core::graph::{NodeInfo, Port};
+use ferroflow_core::graph::NodeInfo;
 use ferroflow_core::kernel::{Context, Kernel};
 use ferroflow_tensor::{Result, Tensor};
 use parking_lot::RwLock;
@@ -11,15 +11,12 @@ use super::ir::{Ir, Kind};
 
 /// Whether each node's values depend only on constants, variables, and arguments that a loop passes on unchanged.
 pub fn settled(ir: &Ir) -> Vec<bool> {
-    let mut settled = vec![false; ir.nodes.len()];
-    for (&argument, &result) in ir.arguments.iter().zip(&ir.results) {
-        settled[argument] = result == Port::new(argument, 0);
-    }
+    let mut settled = super::hoist::invariant_sources(ir);
     for (id, node) in ir.nodes.iter().enumerate() {
         let inputs_are = || !node.inputs.is_empty() && node.inputs.iter().all(|port| settled[port.node]);
         settled[id] = match node.kind {
-            Kind::Argument => settled[id],
-            Kind::Constant(_) | Kind::Deref => true,
+            Kind::Argument | Kind::Constant(_) => settled[id],
+            Kind::Deref => true,
             Kind::Forward => inputs_are(),
             _ => node.op() == "ReadVariableOp" || (inputs_are() && node.is_pure()),
         };

@@ -94,6 +94,32 @@ fn an_endless_loop_obeys_the_timeout() {
 }
 
 #[test]
+fn what_is_hoisted_from_a_loop_follows_each_run() {
+    let b = Builder::new(0);
+    let arguments = r#"input_arg { name: "x" type: DT_FLOAT } input_arg { name: "step" type: DT_FLOAT }"#;
+    let float = r#"attr { key: "T" value { type: DT_FLOAT } }"#;
+    let cond = format!(
+        r#"signature {{ name: "cond" {arguments} output_arg {{ name: "y" type: DT_FLOAT }} }} ret {{ key: "y" value: "relu:activations:0" }}
+        node_def {{ name: "relu" op: "Relu" input: "x" {float} }}"#
+    );
+    let body = format!(
+        r#"signature {{ name: "body" {arguments} output_arg {{ name: "y" type: DT_FLOAT }} output_arg {{ name: "z" type: DT_FLOAT }} }}
+        node_def {{ name: "square" op: "Square" input: "step" {float} }}
+        node_def {{ name: "sub" op: "Sub" input: "x" input: "square:y:0" {float} }}
+        ret {{ key: "y" value: "sub:z:0" }} ret {{ key: "z" value: "step" }}"#
+    );
+    let step = b.placeholder(DType::Float);
+    let attrs = attrs!["T" => vec![DType::Float; 2], "cond" => define(&b, &cond), "body" => define(&b, &body)];
+    let (result, session) = (b.with("While", &[b.scalar(10.0), step], attrs), b.session(true, 1));
+    for (value, expected) in [(2f32, -2.0), (3.0, -8.0), (1.0, 0.0)] {
+        assert_eq!(
+            floats(&run(&session, &[(step, Tensor::scalar(value).unwrap())], &[result], &[]).unwrap()[0]),
+            [expected]
+        );
+    }
+}
+
+#[test]
 fn endless_recursion_is_a_status() {
     let b = Builder::new(0);
     define(

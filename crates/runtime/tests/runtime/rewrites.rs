@@ -124,6 +124,34 @@ fn convolutions_with_their_tails() {
 }
 
 #[test]
+fn dilated_convolutions_in_one_and_two_dimensions() {
+    check(&["Pad", "SpaceToBatchND", "ExpandDims", "Conv2D", "Squeeze", "BatchToSpaceND"], |b| {
+        let (spatial, block) = (b.pick(&[1, 2]), b.pick(&[2, 3]));
+        let pairs =
+            |pairs: &[[i32; 2]]| b.constant(Tensor::from_slice([pairs.len(), 2], pairs.as_flattened()).unwrap());
+        let image = b.input(&[&[2], &vec![b.pick(&[9, 9, 9, 10]); spatial][..], &[3]].concat());
+        let padded = b.op("Pad", &[image, pairs(&[&[[0, 0]], &vec![[1, 0]; spatial][..], &[[0, 0]]].concat())]);
+        let blocks = b.ints(&vec![block; spatial]);
+        let x = b.op("SpaceToBatchND", &[padded, blocks, pairs(&vec![b.pick(&[[0, 2], [4, 4]]); spatial])]);
+        let convolve = |x, [rows, columns]: [usize; 2]| {
+            b.with(
+                "Conv2D",
+                &[x, b.weight(&[rows, columns, 3, 5])],
+                attrs!["strides" => vec![1i64; 4], "padding" => "VALID"],
+            )
+        };
+        let x = if spatial == 2 {
+            convolve(x, [3, 2])
+        } else {
+            let (axis, size) = b.pick(&[(-3, [1, 3]), (2, [3, 1])]);
+            let x = convolve(b.op("ExpandDims", &[x, b.ints(&[axis])]), size);
+            b.with("Squeeze", &[x], attrs!["squeeze_dims" => vec![i64::from(axis)]])
+        };
+        b.op("Relu", &[b.op("BatchToSpaceND", &[x, blocks, pairs(&vec![b.pick(&[[0, 0], [0, 2], [1, 0]]); spatial])])])
+    });
+}
+
+#[test]
 fn dense_layers_with_their_tails() {
     check(&["MatMul", "BatchMatMulV2", "Einsum", "Reshape", "BiasAdd", "Mul"], |b| {
         let (rows, depth, columns) = (b.pick(&[1, 7]), b.pick(&[1, 33]), b.pick(&[1, 24]));
@@ -161,7 +189,8 @@ fn layer_norms() {
         let inverse = b.op("Rsqrt", &[either(b, "AddV2", variance, b.scalar(1e-3))]);
         let (gamma, beta) = (b.weight(&[5]), b.weight(&[1, 1, 5]));
         let factor = either(b, "Mul", inverse, gamma);
-        let (scaled, shift) = match b.pick(&[0, 1, 2]) {
+        let (scaled, shift) = match b.pick(&[0, 1, 2, 3]) {
+            3 => (either(b, "Mul", b.op("Sub", &[x, mean(x)]), factor), beta),
             0 => (either(b, "Mul", x, factor), b.op("Sub", &[beta, either(b, "Mul", mean(x), factor)])),
             1 => (
                 either(b, "Mul", x, factor),

@@ -49,7 +49,7 @@ impl Matcher<'_> {
         })
     }
 
-    /// `x * k + (beta - mean * k)` with `k = rsqrt(..) * gamma`, as `tf.nn.batch_normalization` and Keras write it.
+    /// `x * k + (beta - mean * k)` with `k = rsqrt(..) * gamma`, as `tf.nn.batch_normalization` writes it.
     fn factored_norm(&self, root: Port) -> Option<(Moments, Port, Port)> {
         self.either(root, Binary::Add, |scaled, shift| {
             self.either(scaled, Binary::Mul, |x, factor| {
@@ -67,15 +67,20 @@ impl Matcher<'_> {
         })
     }
 
-    /// `(x - mean) / sqrt(..) * gamma + beta`, as the papers write it.
+    /// `(x - mean) / sqrt(..) * gamma + beta`, as the papers and Keras 3 write it.
     fn plain_norm(&self, root: Port) -> Option<(Moments, Port, Port)> {
+        let times_inverse = |port| self.either(port, Binary::Mul, |a, b| Some((a, self.moments(b, Unary::Rsqrt)?)));
+        let normalised = |port| match self.operands(port, Binary::Div) {
+            Some([dividend, deviation]) => Some((dividend, self.moments(deviation, Unary::Sqrt)?)),
+            None => times_inverse(port),
+        };
         self.either(root, Binary::Add, |scaled, beta| {
-            self.either(scaled, Binary::Mul, |normal, gamma| {
-                let (centred, moments) = match self.operands(normal, Binary::Div) {
-                    Some([centred, deviation]) => (centred, self.moments(deviation, Unary::Sqrt)?),
-                    None => self.either(normal, Binary::Mul, |a, b| Some((a, self.moments(b, Unary::Rsqrt)?)))?,
-                };
-                (self.operands(centred, Binary::Sub)? == [moments.x, moments.mean]).then_some((moments, gamma, beta))
+            // The product of three factors, one of which is known by now, in either bracketing.
+            self.either(scaled, Binary::Mul, |outer, pair| {
+                let (inner, moments) = normalised(pair)?;
+                let is_centred = |port| self.operands(port, Binary::Sub) == Some([moments.x, moments.mean]);
+                let gamma = if is_centred(inner) { outer } else { is_centred(outer).then_some(inner)? };
+                Some((moments, gamma, beta))
             })
         })
     }

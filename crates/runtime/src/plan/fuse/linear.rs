@@ -1,20 +1,21 @@
-//! Folds into a convolution or a dense layer the padding before it, and the bias, batch norm, residual and activation
-//! after it, which are then applied to each tile before it is stored.
+//! Folds into a convolution or a dense layer the bias, batch norm, residual and activation after it,
+//! which are then applied to each tile before it is stored.
 
 use ferroflow_core::graph::{NodeId, Port};
 use ferroflow_core::kernel::Context;
 use ferroflow_cpu::{Activation, Binary, Epilogue, Operand, Unary, binary};
 use ferroflow_ops_nn::{Convolution, Einsum, dense};
-use ferroflow_tensor::{DType, Shape, Tensor, checked_product, resolve_axis};
+use ferroflow_tensor::{DType, Shape, Tensor, checked_product};
 
 use super::Matcher;
+use super::convolution::Wrapped;
 use super::group::{Fusion, is_trailing_block};
 
 const MAX_STAGES: usize = 8;
 
 /// The op that multiplies. Its inputs come first among the group's.
 enum Product {
-    Convolution(Convolution, [usize; 4]),
+    Convolution(Wrapped),
     TransposedConvolution(Convolution),
     Dense { transpose_weights: bool, needs_matrix: bool },
     Einsum(Einsum),
@@ -31,11 +32,11 @@ enum Stage {
         epsilon: f32,
     },
     Reshape,
-    Squeeze(Vec<i64>),
 }
 
 struct Linear {
     product: Product,
+    product_inputs: usize,
     stages: Vec<Stage>,
     activation: Activation,
 }
@@ -57,23 +58,14 @@ fn activation(function: Unary) -> Option<Activation> {
 }
 
 impl Matcher<'_> {
-    /// The image and the margins of a `Pad` of just the rows and columns, which nothing else reads.
-    fn padded_image(&self, port: Port) -> Option<(Port, [usize; 4])> {
-        let [image, margins] = self.op(port, &["Pad"]).filter(|_| self.only_reader(port).is_some())?;
-        self.ir.constant(margins)?.with_shape(&[4, 2], "").ok()?;
-        let [0, 0, top, bottom, left, right, 0, 0] = *self.ints(margins)? else { return None };
-        let margins = [top, bottom, left, right];
-        margins.iter().all(|margin| (0..=64).contains(margin)).then(|| (image, margins.map(|margin| margin as usize)))
-    }
-
-    fn product(&self, port: Port) -> Option<(Product, Vec<Port>)> {
+    /// The product, its inputs and its result.
+    fn product(&self, port: Port) -> Option<(Product, Vec<Port>, Port)> {
         let node = self.node(port).filter(|_| self.is_channels_last(port))?;
-        let mut inputs = node.inputs.to_vec();
+        let inputs = node.inputs.to_vec();
         let product = match node.op() {
             "Conv2D" | "DepthwiseConv2dNative" => {
-                let margins;
-                (inputs[0], margins) = self.padded_image(inputs[0]).unwrap_or((inputs[0], [0; 4]));
-                Product::Convolution(Convolution::new(&node.info).ok()?, margins)
+                let (convolution, inputs, result) = self.wrapped_convolution(port)?;
+                return Some((Product::Convolution(convolution), inputs, result));
             }
             "Conv2DBackpropInput" => Product::TransposedConvolution(Convolution::new(&node.info).ok()?),
             "MatMul" if !self.flag(port, "transpose_a") => {
@@ -87,7 +79,7 @@ impl Matcher<'_> {
             }
             _ => return None,
         };
-        Some((product, inputs))
+        Some((product, inputs, port))
     }
 
     /// The stage that `port` applies to `value`, and its other inputs. Nothing can scale a residual.
@@ -106,7 +98,6 @@ impl Matcher<'_> {
         let stage = match node.op() {
             "BiasAdd" | "BiasAddV1" => Stage::BiasAdd,
             "Reshape" => Stage::Reshape,
-            "Squeeze" => Stage::Squeeze(node.info.attr("squeeze_dims").ok()?),
             "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3"
                 if may_scale && !self.flag(port, "is_training") && self.reads_only_first_output(port.node) =>
             {
@@ -119,9 +110,8 @@ impl Matcher<'_> {
 }
 
 pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
-    let mut value = Port::new(id, 0);
-    let (product, mut inputs) = matcher.product(value)?;
-    let mut linear = Linear { product, stages: Vec::new(), activation: Activation::None };
+    let (product, mut inputs, mut value) = matcher.product(Port::new(id, 0))?;
+    let mut linear = Linear { product, product_inputs: inputs.len(), stages: Vec::new(), activation: Activation::None };
     let mut has_residual = false;
     while let Some(reader) = matcher.only_reader(value).filter(|_| linear.stages.len() < MAX_STAGES) {
         if let Some(activation) = matcher.unary(reader).and_then(|(function, _)| activation(function)) {
@@ -245,16 +235,6 @@ impl<'a> Folded<'a> {
                 self.bias.apply(Binary::Add, beta, 0.0, channels)
             }
             Stage::Reshape => self.reshape(operands.next()?),
-            Stage::Squeeze(axes) => {
-                let axes = axes
-                    .iter()
-                    .map(|&axis| resolve_axis(axis, self.shape.len()).ok().filter(|&axis| self.shape[axis] == 1));
-                let axes: Shape = axes.collect::<Option<_>>()?;
-                let is_kept =
-                    |&(axis, &dim): &(usize, &usize)| if axes.is_empty() { dim != 1 } else { !axes.contains(&axis) };
-                self.shape = self.shape.iter().enumerate().filter(is_kept).map(|(_, &dim)| dim).collect();
-                Some(())
-            }
         }
     }
 
@@ -275,9 +255,7 @@ impl Product {
     fn shape(&self, cx: &Context) -> Option<(Shape, usize)> {
         let [x, weights] = cx.inputs();
         let shape = match self {
-            Product::Convolution(convolution, margins) => {
-                convolution.output_shape(x.shape(), weights.shape(), *margins).ok()?
-            }
+            Product::Convolution(convolution) => convolution.output_shape(cx)?,
             Product::TransposedConvolution(_) => x.to_shape("").ok().filter(|shape| shape.len() == 4)?,
             Product::Dense { transpose_weights, needs_matrix } => {
                 let columns = weights.dims::<2>("").ok()?[usize::from(!transpose_weights)];
@@ -295,9 +273,7 @@ impl Product {
     fn run(&self, cx: &Context, shape: &Shape, epilogue: &Epilogue) -> Option<Tensor> {
         let ([x, weights], pool) = (cx.inputs(), cx.pool());
         match self {
-            Product::Convolution(convolution, margins) => {
-                convolution.forward(x, weights, *margins, epilogue, pool).ok()
-            }
+            Product::Convolution(convolution) => convolution.run(cx, epilogue),
             Product::TransposedConvolution(convolution) => {
                 convolution.backward_input(shape, weights, cx.input(2), epilogue, pool).ok()
             }
@@ -313,8 +289,7 @@ impl Fusion for Linear {
             self.product.shape(cx).filter(|(shape, _)| checked_product(shape).is_ok_and(|len| len > 0))?;
         let (scale, bias) = Default::default();
         let mut folded = Folded { shape: shape.clone(), channels, scale, bias, residual: None };
-        let first = if matches!(self.product, Product::TransposedConvolution(_)) { 3 } else { 2 };
-        let mut operands = (first..cx.input_count()).map(|index| cx.input(index));
+        let mut operands = (self.product_inputs..cx.input_count()).map(|index| cx.input(index));
         self.stages.iter().try_for_each(|stage| folded.fold(stage, &mut operands))?;
         let (scale, bias) = (folded.scale.values(), folded.bias.values());
         let epilogue = Epilogue { scale, bias, residual: folded.residual, activation: self.activation };

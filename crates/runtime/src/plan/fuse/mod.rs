@@ -5,6 +5,7 @@
 
 mod activation;
 mod attention;
+mod convolution;
 mod elementwise;
 mod group;
 mod layer_norm;
