@@ -2,13 +2,17 @@
 
 use ferroflow_core::prelude::*;
 
-use crate::batch::{Options, algorithm, unpack};
+use crate::batch::{Batches, Options, algorithm, unpack};
 use crate::dense::{Matrix, Scalar};
 
 pub(crate) fn register(ops: &mut Registry) {
-    algorithm!(banded_sizes, banded_solve).broadcasting().register(ops, &["BandedTriangularSolve"]);
-    algorithm!(|_, inputs| diagonals_and_rhs(inputs, 3), tridiagonal_solve).register(ops, &["TridiagonalSolve"]);
-    algorithm!(|_, inputs| diagonals_and_rhs(inputs, 1), tridiagonal_product).register(ops, &["TridiagonalMatMul"]);
+    algorithm!(banded_sizes, banded_solve).with(Batches::Broadcast).register(ops, &["BandedTriangularSolve"]);
+    algorithm!(|_, inputs| diagonals_and_rhs(inputs, 3), tridiagonal_solve)
+        .with(Batches::LikeLast)
+        .register(ops, &["TridiagonalSolve"]);
+    algorithm!(|_, inputs| diagonals_and_rhs(inputs, 1), tridiagonal_product)
+        .with(Batches::LikeLast)
+        .register(ops, &["TridiagonalMatMul"]);
 }
 
 fn banded_sizes(_: &Options, inputs: &[[Dim; 2]]) -> Result<Vec<PartialShape>> {
@@ -32,6 +36,7 @@ fn banded_solve<T: Scalar>(options: &Options, inputs: Vec<Matrix<T>>) -> Result<
     let [bands, mut b] = unpack(inputs)?;
     let (count, n) = (bands.rows, bands.columns);
     let stored = |i: usize, j: usize| bands[(if options.lower { i - j } else { count - 1 - (j - i) }, i)];
+    ensure!((0..n).all(|i| stored(i, i).abs() > 0.0), "Input matrix is not invertible");
     let entry = |i, j| if options.adjoint { stored(j, i).conj() } else { stored(i, j) };
     for x in b.data.chunks_exact_mut(n) {
         for step in 0..n {
@@ -67,7 +72,7 @@ fn tridiagonal_solve<T: Scalar>(options: &Options, inputs: Vec<Matrix<T>>) -> Re
             b.data.chunks_exact_mut(n).for_each(|x| x.swap(i - 1, i));
         }
         let factor = if next[0] == T::ZERO { T::ZERO } else { next[0].divided(row[0]) };
-        b.data.chunks_exact_mut(n).for_each(|x| x[i] = x[i] - factor * x[i - 1]);
+        b.data.chunks_exact_mut(n).for_each(|x| x[i] -= factor * x[i - 1]);
         upper.push(row);
         row = [next[1] - factor * row[1], next[2] - factor * row[2], T::ZERO];
     }

@@ -15,6 +15,7 @@ pub(crate) struct Options {
     pub pivots: bool,
     pub perturbs: bool,
     pub regularizer: f64,
+    pub is_real: bool,
     /// The precision of the op's dtype.
     pub epsilon: f64,
 }
@@ -31,6 +32,7 @@ impl Options {
             pivots: node.attr_or("partial_pivoting", true)?,
             perturbs: node.attr_or("perturb_singular", false)?,
             regularizer: 0.0,
+            is_real: !DTypeSet::COMPLEX.contains(node.inputs[0].dtype),
             epsilon: if is_double { f64::EPSILON } else { f32::EPSILON.into() },
         })
     }
@@ -46,14 +48,27 @@ pub(crate) struct Algorithm {
     pub sizes: Sizes,
     pub real: Compute<f64>,
     pub complex: Compute<C128>,
-    /// Whether the batches of the inputs broadcast, or must be equal.
-    pub broadcasts: bool,
+    pub batches: Batches,
+}
+
+/// How the batches of the inputs go together.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Batches {
+    Equal,
+    /// They are equal, and the static shape of the result is just that of the last input.
+    LikeLast,
+    Broadcast,
 }
 
 /// The [`Algorithm`] of a rule for sizes and a generic function.
 macro_rules! algorithm {
     ($sizes:expr, $compute:ident) => {
-        $crate::batch::Algorithm { sizes: $sizes, real: $compute, complex: $compute, broadcasts: false }
+        $crate::batch::Algorithm {
+            sizes: $sizes,
+            real: $compute,
+            complex: $compute,
+            batches: $crate::batch::Batches::Equal,
+        }
     };
 }
 pub(crate) use algorithm;
@@ -80,8 +95,8 @@ fn matrix_count(node: &NodeInfo) -> usize {
 }
 
 impl Algorithm {
-    pub fn broadcasting(self) -> Algorithm {
-        Algorithm { broadcasts: true, ..self }
+    pub fn with(self, batches: Batches) -> Algorithm {
+        Algorithm { batches, ..self }
     }
 
     /// The names that begin with `Batch` are those of old graphs, for which TensorFlow infers no shapes.
@@ -97,7 +112,7 @@ impl Algorithm {
         let mut batch = inputs[0].slice(0, -2);
         for input in inputs {
             let own = input.with_rank_at_least(2)?.slice(0, -2);
-            batch = if self.broadcasts { batch.broadcast(&own)? } else { batch.merge(&own)? };
+            batch = if self.batches == Batches::Broadcast { batch.broadcast(&own)? } else { batch.merge(&own)? };
         }
         let sizes: Vec<_> = inputs.iter().map(|input| [input.dim(-2), input.dim(-1)]).collect();
         Ok((batch, (self.sizes)(options, &sizes)?))
@@ -108,6 +123,9 @@ impl Algorithm {
         cx.require_rank(count..cx.input_count(), 0)?;
         let inputs: Vec<_> = (0..count).map(|i| cx.input(i).clone()).collect();
         let (batch, results) = self.shapes(&Options::new(cx.node())?, &inputs)?;
+        if self.batches == Batches::LikeLast {
+            return cx.set_output(0, &inputs[count - 1]);
+        }
         let unused = std::iter::repeat(PartialShape::vector(0));
         cx.set_outputs(results.iter().map(|result| batch.concat(result)).chain(unused).take(cx.output_count()))
     }

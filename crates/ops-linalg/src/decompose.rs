@@ -2,10 +2,10 @@
 
 use ferroflow_core::prelude::*;
 
-use crate::batch::{Algorithm, Options, algorithm, side, square, unpack};
+use crate::batch::{Algorithm, Batches, Options, algorithm, side, square, unpack};
 use crate::dense::householder::{triangularize, unitary};
 use crate::dense::svd::{Svd, Vectors};
-use crate::dense::{Matrix, Scalar, cholesky, hermitian, lu::Lu, schur::Schur, triangular::Triangle};
+use crate::dense::{Matrix, Scalar, cholesky, francis, hermitian, lu::Lu, schur::Schur, triangular::Triangle};
 
 type Results<T> = Result<Vec<Matrix<T>>>;
 
@@ -23,7 +23,7 @@ pub(crate) fn register(ops: &mut Registry) {
     algorithm!(|_, a| side(a[0]).map(|n| vec![[n + 1, n].into()]), stacked_eigen)
         .register(ops, &["SelfAdjointEig", "BatchSelfAdjointEig"]);
     let real = |_: &Options, _| Err(status!("the eigenvalues of Eig must have a complex dtype"));
-    Algorithm { sizes: eigen_sizes, real, complex: eigen, broadcasts: false }.register(ops, &["Eig"]);
+    Algorithm { sizes: eigen_sizes, real, complex: eigen, batches: Batches::Equal }.register(ops, &["Eig"]);
 }
 
 /// A matrix that is not positive definite gives NaN.
@@ -55,11 +55,9 @@ fn lu<T: Scalar>(_: &Options, inputs: Vec<Matrix<T>>) -> Results<T> {
 fn log_determinant<T: Scalar>(_: &Options, inputs: Vec<Matrix<T>>) -> Results<T> {
     let [a] = unpack(inputs)?;
     let lu = Lu::new(a);
-    let mut logarithm: f64 = lu.pivots().fold(0.0, |sum, pivot| sum + pivot.abs().ln());
-    let mut sign = lu.pivots().fold(if lu.is_odd { -T::ONE } else { T::ONE }, |sign, pivot| sign * pivot.phase());
-    if !logarithm.is_finite() {
-        (sign, logarithm) = (T::ZERO, if logarithm > 0.0 { f64::INFINITY } else { f64::NEG_INFINITY });
-    }
+    let logarithm: f64 = lu.pivots().fold(0.0, |sum, pivot| sum + pivot.abs().ln());
+    let sign_of = |pivot: T| if pivot == T::ZERO { pivot } else { pivot.phase() };
+    let sign = lu.pivots().fold(if lu.is_odd { -T::ONE } else { T::ONE }, |sign, pivot| sign * sign_of(pivot));
     Ok(vec![Matrix::filled(1, 1, sign), Matrix::from_reals(&[logarithm])])
 }
 
@@ -126,6 +124,9 @@ fn stacked_eigen<T: Scalar>(options: &Options, inputs: Vec<Matrix<T>>) -> Result
 
 fn eigen(options: &Options, inputs: Vec<Matrix<C128>>) -> Results<C128> {
     let [a] = unpack(inputs)?;
+    if options.is_real {
+        return Ok(francis::eigen(a.converted(), options.wants_vectors, options.epsilon).ok_or_else(diverged)?.into());
+    }
     let schur = Schur::new(a, options.wants_vectors, options.epsilon).ok_or_else(diverged)?;
     let (values, vectors) = schur.eigen(options.epsilon);
     Ok(vec![values, vectors])

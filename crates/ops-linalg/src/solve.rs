@@ -2,7 +2,7 @@
 
 use ferroflow_core::prelude::*;
 
-use crate::batch::{Options, algorithm, side, square, unpack};
+use crate::batch::{Batches, Options, algorithm, side, square, unpack};
 use crate::dense::svd::{Svd, Vectors};
 use crate::dense::{Matrix, Scalar, cholesky::cholesky, lu::Lu, triangular::Triangle};
 
@@ -10,7 +10,7 @@ pub(crate) fn register(ops: &mut Registry) {
     algorithm!(square, inverse).register(ops, &["MatrixInverse", "BatchMatrixInverse"]);
     algorithm!(square_system, solve).register(ops, &["MatrixSolve", "BatchMatrixSolve"]);
     algorithm!(square_system, triangular)
-        .broadcasting()
+        .with(Batches::Broadcast)
         .register(ops, &["MatrixTriangularSolve", "BatchMatrixTriangularSolve"]);
     algorithm!(any_system, least_squares).register(ops, &["MatrixSolveLs", "BatchMatrixSolveLs"]);
 }

@@ -47,9 +47,9 @@ fn shape(cx: &mut ShapeContext, kind: Kind, rank: usize) -> Result<()> {
     let mut shape = cx.input(0).with_rank_at_least(rank)?;
     if kind.is_real() {
         cx.input(1).merge(&PartialShape::vector(rank))?;
-        let lengths = cx.constant(1).map(|lengths| lengths.to_shape("fft_length")).transpose()?;
+        let lengths = cx.constant_ints(1).unwrap_or_default();
         for axis in 0..rank {
-            let len = lengths.as_ref().and_then(|lengths| lengths.get(axis).copied());
+            let len = lengths.get(axis).and_then(|&len| usize::try_from(len).ok());
             let size = if axis + 1 == rank { len.map(|len| kind.last_sizes(len).1) } else { len };
             shape = shape.with_dim(axis as i64 - rank as i64, size)?;
         }

@@ -1,12 +1,14 @@
 //! The singular value decomposition of Golub and Kahan: implicit QR steps on a bidiagonal form.
 
 use super::hermitian::wilkinson_shift;
-use super::householder::{Reflection, unitary};
+use super::householder::{Reflection, triangularize, unitary};
 use super::rotation::Rotation;
 use super::svd::{Svd, Vectors};
 use super::{Matrix, Scalar};
 
 const STEPS_PER_VALUE: usize = 40;
+/// A matrix that is more than this many times as tall as wide is first reduced to the R of its QR factorisation.
+const TALL: usize = 4;
 
 struct Bidiagonal<T> {
     diagonal: Vec<f64>,
@@ -17,7 +19,23 @@ struct Bidiagonal<T> {
 }
 
 /// Decomposes a finite matrix that is no wider than tall, and leaves the values unsorted.
-pub(super) fn decompose<T: Scalar>(a: Matrix<T>, vectors: Vectors) -> Svd<T> {
+pub(super) fn decompose<T: Scalar>(mut a: Matrix<T>, vectors: Vectors) -> Svd<T> {
+    let (len, n) = (a.rows, a.columns);
+    if len / TALL <= n {
+        return decompose_directly(a, vectors);
+    }
+    let reflections = triangularize(&mut a, None);
+    let svd = decompose_directly(a.upper(n), vectors);
+    let (rows, columns) = vectors.sizes(len, n);
+    let mut u = unitary(if rows == 0 { &[] } else { &reflections }, rows, columns);
+    if rows > 0 {
+        let thin = Matrix { rows, columns: n, data: u.data[..rows * n].to_vec() };
+        u.data[..rows * n].copy_from_slice(&thin.times(&svd.u).data);
+    }
+    Svd { u, ..svd }
+}
+
+fn decompose_directly<T: Scalar>(a: Matrix<T>, vectors: Vectors) -> Svd<T> {
     let mut form = Bidiagonal::new(a, vectors);
     let negligible = f64::EPSILON * form.diagonal.iter().chain(&form.above).fold(0.0, |most, x| x.abs().max(most));
     let is_zero = |x: &f64| x.abs() <= negligible;

@@ -18,7 +18,11 @@ pub(crate) trait Scalar: Number + ComplexFloat<Real = f64> + MulAssign + SubAssi
 
     /// The number of modulus 1 in the same direction; 1 for zero.
     fn phase(self) -> Self {
-        if self == Self::ZERO { Self::ONE } else { Self::from_complex(C128::new(self.re(), self.im()) / self.abs()) }
+        match (self == Self::ZERO, Self::IS_COMPLEX) {
+            (true, _) => Self::ONE,
+            (_, true) => Self::from_complex(C128::new(self.re(), self.im()) / self.abs()),
+            _ => Self::from_f64(self.re().signum()),
+        }
     }
 
     /// A quotient for which the divisor's square need not be in range.

@@ -3,8 +3,9 @@
 //! Signs and orders that mathematics leaves open, such as those of eigenvectors, follow from the steps of an algorithm.
 //! So these take the same steps as the algorithms that TensorFlow uses, and stop at the precision of the op's dtype.
 
-pub(crate) mod bidiagonal;
+mod bidiagonal;
 pub(crate) mod cholesky;
+pub(crate) mod francis;
 pub(crate) mod hermitian;
 pub(crate) mod householder;
 pub(crate) mod lu;

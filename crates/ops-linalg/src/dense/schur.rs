@@ -67,16 +67,20 @@ impl Schur {
                     subtract(&mut x[..i], factor, t.column(i));
                 }
             }
-            vectors = self.basis.times(&solutions);
-            for k in 0..n {
-                let length = vectors.column(k).iter().fold(0.0, |length: f64, x| length.hypot(x.norm()));
-                vectors.scale_column(k, C128::from(1.0 / length));
-            }
+            vectors = unit_columns(self.basis.times(&solutions));
         }
         let mut moduli: Vec<f64> = values.data.iter().map(|value| value.norm()).collect();
         sort_columns(&mut moduli, &mut [&mut values, &mut vectors]);
         (values, vectors)
     }
+}
+
+pub(super) fn unit_columns(mut vectors: Matrix<C128>) -> Matrix<C128> {
+    for k in 0..vectors.columns {
+        let length = vectors.column(k).iter().fold(0.0, |length: f64, x| length.hypot(x.norm()));
+        vectors.scale_column(k, C128::from(1.0 / length));
+    }
+    vectors
 }
 
 /// Clears the entry to the left of diagonal entry `i` if it is negligible, and says whether it was.

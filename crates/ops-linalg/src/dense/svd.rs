@@ -6,7 +6,7 @@ use super::matrix::sort_columns;
 use super::rotation::Rotation;
 use super::{Matrix, Scalar};
 
-/// From this many singular values on, the bidiagonal form is the faster way.
+/// From this many columns on, the bidiagonal form is the faster way.
 const LARGE: usize = 16;
 const MAX_SWEEPS: usize = 60;
 
@@ -45,10 +45,11 @@ impl<T: Scalar> Svd<T> {
             return Svd { values: vec![f64::NAN; count], u, v };
         }
         let (scale, is_wide) = (a.normalize(), a.rows < a.columns);
+        let is_large = a.columns >= LARGE && count > 0;
         let tall = if is_wide { a.adjoint() } else { a };
-        let mut svd = match count {
-            LARGE.. => bidiagonal::decompose(tall, vectors).swapped_if(is_wide),
-            _ => Jacobi::new(tall, is_wide, vectors).converged(epsilon),
+        let mut svd = match is_large {
+            true => bidiagonal::decompose(tall, vectors).swapped_if(is_wide),
+            false => Jacobi::new(tall, is_wide, vectors).converged(epsilon),
         };
         let mut keys: Vec<f64> = svd.values.iter().map(|value| -value).collect();
         sort_columns(&mut keys, &mut [&mut svd.u, &mut svd.v]);
