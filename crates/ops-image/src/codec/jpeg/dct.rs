@@ -1,0 +1,140 @@
+//! Discrete cosine transforms in integers, rounded exactly as libjpeg-turbo rounds them.
+
+use std::{array, f64::consts, num::Wrapping};
+
+use fearless_simd::Level;
+
+use super::Block;
+
+/// The first half of the rows of each inverse transform, in 13 bits of fraction and a bit more for each halving of the
+/// size. The second half mirrors it, with the odd columns negated.
+const HALF_BASES: [&[[i32; 8]]; 4] = [
+    &[
+        [8192, 11363, 10703, 9633, 8192, 6437, 4433, 2260],
+        [8192, 9633, 4433, -2259, -8192, -11362, -10704, -6436],
+        [8192, 6437, -4433, -11362, -8192, 2261, 10704, 9633],
+        [8192, 2260, -10703, -6436, 8192, 9633, -4433, -11363],
+    ],
+    &[[16384, 20995, 15137, 7373, 0, -4926, -6270, -4176], [16384, 8697, -15137, -17799, 0, 11893, 6270, -1730]],
+    &[[32768, 29692, 0, -10426, 0, 6967, 0, -5906]],
+    &[[65536, 0, 0, 0, 0, 0, 0, 0]],
+];
+
+type Matrix = [[i32; 8]; 8];
+
+fn basis(size: usize) -> Matrix {
+    let half = HALF_BASES[(8 / size).ilog2() as usize];
+    array::from_fn(|row| match half.get(row) {
+        Some(own) => *own,
+        None if row < size => array::from_fn(|column| half[size - 1 - row][column] * [1, -1][column % 2]),
+        None => [0; 8],
+    })
+}
+
+#[inline(always)]
+fn transposed<T: Copy>(matrix: &[[T; 8]; 8]) -> [[T; 8]; 8] {
+    array::from_fn(|row| array::from_fn(|column| matrix[column][row]))
+}
+
+/// The first rows of a product, rounded to fewer bits.
+#[inline(always)]
+fn product(left: &Matrix, right: &Matrix, rows: usize, shift: u32) -> Matrix {
+    let mut result = [[0; 8]; 8];
+    for (row, factors) in result.iter_mut().zip(left).take(rows) {
+        let mut sums = [1 << (shift - 1); 8];
+        for (factor, terms) in factors.iter().zip(right) {
+            sums = array::from_fn(|at| factor.wrapping_mul(terms[at]).wrapping_add(sums[at]));
+        }
+        *row = sums.map(|sum| sum >> shift);
+    }
+    result
+}
+
+/// The accurate forward transform.
+pub struct Dct([Matrix; 2]);
+
+impl Dct {
+    pub fn new() -> Dct {
+        Dct([basis(8), transposed(&basis(8))])
+    }
+
+    /// Eight times the coefficients of samples that are centred on zero.
+    pub fn apply(&self, samples: &Matrix) -> Matrix {
+        fearless_simd::dispatch!(Level::new(), _ => product(&self.0[1], &product(samples, &self.0[0], 8, 11), 8, 15))
+    }
+}
+
+/// An inverse transform with its quantization.
+pub struct Idct {
+    factors: Block,
+    size: usize,
+    /// A basis and its transpose. The fast transform has none.
+    bases: Option<[Matrix; 2]>,
+    level: Level,
+}
+
+impl Idct {
+    /// A block becomes `size` by `size` pixels.
+    pub fn new(quantization: &[u16; 64], size: usize, is_accurate: bool) -> Idct {
+        let bases = (is_accurate || size < 8).then(|| [basis(size), transposed(&basis(size))]);
+        // The fast transform leaves the scaling of each coefficient to this table.
+        let scale = |k: usize| if k == 0 { 1.0 } else { (k as f64 * consts::PI / 16.0).cos() * consts::SQRT_2 };
+        let scales: [f64; 8] = array::from_fn(scale);
+        let scaled = |at: usize| {
+            (i64::from(quantization[at]) * (16384.0 * scales[at / 8] * scales[at % 8]).round() as i64 + 2048) >> 12
+        };
+        let factors = array::from_fn(|at| if bases.is_some() { quantization[at] as i16 } else { scaled(at) as i16 });
+        Idct { factors, size, bases, level: Level::new() }
+    }
+
+    /// Writes rows of pixels that lie `stride` apart.
+    pub fn apply(&self, block: &Block, pixels: &mut [u8], stride: usize) {
+        fearless_simd::dispatch!(self.level, _ => {
+            let dequantized: Block = array::from_fn(|at| block[at].wrapping_mul(self.factors[at]));
+            let rows: [[i16; 8]; 8] = array::from_fn(|row| dequantized.as_chunks().0[row]);
+            let Some([basis, transpose]) = &self.bases else {
+                for (y, row) in fast_pass(&fast_pass(&rows)).iter().enumerate() {
+                    pixels[y * stride..][..8].copy_from_slice(&row.map(|value| (value >> 5).clamp(-128, 127) as u8 ^ 0x80));
+                }
+                return;
+            };
+            let extra = (8 / self.size).ilog2();
+            let columns = product(basis, &rows.map(|row| row.map(i32::from)), self.size, 11 + extra);
+            for (y, row) in product(&columns, transpose, self.size, 18 + extra).iter().enumerate().take(self.size) {
+                let row = row.map(|value| (value + 128).clamp(0, 255) as u8);
+                pixels[y * stride..][..self.size].copy_from_slice(&row[..self.size]);
+            }
+        })
+    }
+}
+
+/// The transform of Arai, Agui and Nakajima down each column, in 16 bits. The result is transposed.
+#[inline(always)]
+fn fast_pass(rows: &[[i16; 8]; 8]) -> [[i16; 8]; 8] {
+    let times = |x: Wrapping<i16>, factor: i16| Wrapping(((i32::from(x.0 << 2) * i32::from(factor << 6)) >> 16) as i16);
+    let mut result = [[0; 8]; 8];
+    for (column, values) in result.iter_mut().enumerate() {
+        let x = |row: usize| Wrapping(rows[row][column]);
+        let (sum, difference, outer) = (x(0) + x(4), x(0) - x(4), x(2) + x(6));
+        let inner = times(x(2) - x(6), 362) - outer;
+        let even = [sum + outer, difference + inner, difference - inner, sum - outer];
+
+        let (a, b, c, d) = (x(1) + x(7), x(1) - x(7), x(5) + x(3), x(5) - x(3));
+        let shared = times(b + d, 473);
+        let first = a + c;
+        let second = times(d, -413) - d + shared - first;
+        let third = times(a - c, 362) - second;
+        let fourth = shared - times(b, 277) - third;
+        *values = [
+            (even[0] + first).0,
+            (even[1] + second).0,
+            (even[2] + third).0,
+            (even[3] + fourth).0,
+            (even[3] - fourth).0,
+            (even[2] - third).0,
+            (even[1] - second).0,
+            (even[0] - first).0,
+        ];
+    }
+    result
+}

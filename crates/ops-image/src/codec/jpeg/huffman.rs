@@ -1,0 +1,178 @@
+//! Huffman codes, and the stream of bits that they are read from.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+const MAX_LEN: usize = 16;
+/// Codes up to this long are found in one step.
+const LOOKUP_BITS: u32 = 10;
+
+/// A code as a file defines it.
+pub struct Table {
+    /// The number of codes of each length, from 1 on.
+    pub counts: [u8; MAX_LEN],
+    /// In the order of their codes.
+    pub symbols: Vec<u8>,
+}
+
+impl Table {
+    /// The examples of annex K of the standard, which most files use.
+    pub fn usual(is_ac: bool, is_chroma: bool) -> Table {
+        let (counts, short): (_, &[u8]) = match (is_ac, is_chroma) {
+            (false, false) => ([0, 1, 5, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0], b""),
+            (false, true) => ([0, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0], b""),
+            (true, false) => (
+                [0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125],
+                b"\x01\x02\x03\x00\x04\x11\x05\x12\x21\x31\x41\x06\x13\x51\x61\x07\x22\x71\x14\x32\x81\x91\xA1\x08\
+                  \x23\x42\xB1\xC1\x15\x52\xD1\xF0\x24\x33\x62\x72\x82",
+            ),
+            (true, true) => (
+                [0, 2, 1, 2, 4, 4, 3, 4, 7, 5, 4, 4, 0, 1, 2, 119],
+                b"\x00\x01\x02\x03\x11\x04\x05\x21\x31\x06\x12\x41\x51\x07\x61\x71\x13\x22\x32\x81\x08\x14\x42\x91\
+                  \xA1\xB1\xC1\x09\x23\x33\x52\xF0\x15\x62\x72\xD1\x0A\x16\x24\x34\xE1\x25\xF1",
+            ),
+        };
+        // The other symbols follow in their own order.
+        let exists = |symbol: &u8| if is_ac { (1..=10).contains(&(symbol & 15)) } else { *symbol < 12 };
+        let others = (0..=u8::MAX).filter(|symbol| exists(symbol) && !short.contains(symbol));
+        Table { counts, symbols: short.iter().copied().chain(others).collect() }
+    }
+
+    /// The shortest code for these frequencies, by the procedure of annex K.
+    pub fn optimal(frequencies: &[usize; 256]) -> Table {
+        // One more symbol keeps the code of all ones out of use.
+        let used = frequencies.iter().chain(&[1]).enumerate().filter(|(_, frequency)| **frequency > 0);
+        let mut trees: BinaryHeap<_> =
+            used.map(|(symbol, &frequency)| (Reverse(frequency), symbol, vec![symbol])).collect();
+        let mut lengths = [0; 257];
+        while let (Some((first, symbol, mut members)), Some((second, _, more))) = (trees.pop(), trees.pop()) {
+            members.extend(more);
+            members.iter().for_each(|&member| lengths[member] += 1);
+            trees.push((Reverse(first.0 + second.0), symbol, members));
+        }
+        let mut counts = [0usize; 258];
+        lengths.iter().filter(|&&len| len > 0).for_each(|&len| counts[len] += 1);
+        for len in (MAX_LEN + 1..counts.len()).rev() {
+            while counts[len] > 0 {
+                let shorter = counts[..len - 1].iter().rposition(|&count| count > 0).unwrap_or_default();
+                (counts[len], counts[len - 1]) = (counts[len] - 2, counts[len - 1] + 1);
+                (counts[shorter], counts[shorter + 1]) = (counts[shorter] - 1, counts[shorter + 1] + 2);
+            }
+        }
+        counts.iter_mut().rfind(|count| **count > 0).into_iter().for_each(|longest| *longest -= 1);
+        let mut symbols: Vec<u8> = (0..=u8::MAX).filter(|&symbol| lengths[usize::from(symbol)] > 0).collect();
+        symbols.sort_by_key(|&symbol| lengths[usize::from(symbol)]);
+        Table { counts: std::array::from_fn(|index| counts[index + 1] as u8), symbols }
+    }
+
+    /// Each symbol with its code and the length of that.
+    pub fn codes(&self) -> impl Iterator<Item = (u8, u32, u32)> {
+        let lengths = (1..).zip(self.counts).flat_map(|(len, count)| std::iter::repeat_n(len, count.into()));
+        self.symbols.iter().zip(lengths).scan((0, 0), |(next, previous), (&symbol, len)| {
+            let code = *next << (len - *previous);
+            (*next, *previous) = (code + 1, len);
+            Some((symbol, code, len))
+        })
+    }
+}
+
+/// The end of the data is followed by zeros.
+#[derive(Clone, Copy)]
+pub struct Bits<'a> {
+    data: &'a [u8],
+    /// The bytes that have gone into `buffer`.
+    position: usize,
+    /// The next bits, from the top down.
+    buffer: u64,
+    available: u32,
+}
+
+impl<'a> Bits<'a> {
+    pub fn new(data: &'a [u8]) -> Bits<'a> {
+        Bits { data, position: 0, buffer: 0, available: 0 }
+    }
+
+    /// Whether bits were taken that the data does not have.
+    pub fn has_run_out(&self) -> bool {
+        self.position * 8 > self.data.len() * 8 + self.available as usize
+    }
+
+    /// Makes sure of 32 bits, which is enough for a symbol and its value.
+    #[inline(always)]
+    pub fn refill(&mut self) {
+        #[cold]
+        fn padded(rest: &[u8]) -> [u8; 8] {
+            std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0))
+        }
+        if self.available < 32 {
+            let rest = self.data.get(self.position..).unwrap_or_default();
+            self.buffer |=
+                u64::from_be_bytes(rest.first_chunk().copied().unwrap_or_else(|| padded(rest))) >> self.available;
+            self.position += (63 - self.available as usize) / 8;
+            self.available |= 56;
+        }
+    }
+
+    #[inline(always)]
+    fn peek(&self, count: u32) -> u32 {
+        (self.buffer >> 1 >> (63 - count)) as u32
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, count: u32) -> u32 {
+        let bits = self.peek(count);
+        (self.buffer, self.available) = (self.buffer << count, self.available - count);
+        bits
+    }
+
+    #[inline(always)]
+    pub fn flag(&mut self) -> bool {
+        self.refill();
+        self.take(1) == 1
+    }
+
+    /// A signed value of up to 15 bits, whose first bit is 0 if it is negative.
+    #[inline(always)]
+    pub fn value(&mut self, size: u8) -> i16 {
+        let (bits, range) = (self.take(size.into()) as i32, 1 << size);
+        (if 2 * bits < range { bits - range + 1 } else { bits }) as i16
+    }
+}
+
+pub struct Decoder {
+    /// The length and the symbol of the code that some bits start with. The length is 0 for a longer one.
+    lookup: [[u8; 2]; 1 << LOOKUP_BITS],
+    /// The longer codes in order: where the range of each ends among 16 bits, its length and its symbol.
+    long: Vec<(u32, [u8; 2])>,
+}
+
+impl Decoder {
+    /// `None` if the codes do not fit their lengths.
+    pub fn new(table: &Table) -> Option<Decoder> {
+        let mut decoder = Decoder { lookup: [[0; 2]; 1 << LOOKUP_BITS], long: Vec::new() };
+        for (symbol, code, len) in table.codes() {
+            match LOOKUP_BITS.checked_sub(len) {
+                _ if code >> len != 0 => return None,
+                Some(free) => decoder.lookup[(code << free) as usize..][..1 << free].fill([len as u8, symbol]),
+                None => decoder.long.push(((code + 1) << (MAX_LEN as u32 - len), [len as u8, symbol])),
+            }
+        }
+        Some(decoder)
+    }
+
+    /// Bits that are no code read as the symbol 0.
+    #[cold]
+    fn find_long(&self, bits: u32) -> [u8; 2] {
+        self.long.get(self.long.partition_point(|&(end, _)| end <= bits)).map_or([MAX_LEN as u8, 0], |entry| entry.1)
+    }
+
+    #[inline(always)]
+    pub fn symbol(&self, bits: &mut Bits) -> u8 {
+        bits.refill();
+        let [len, symbol] = match self.lookup[bits.peek(LOOKUP_BITS) as usize] {
+            [0, _] => self.find_long(bits.peek(MAX_LEN as u32)),
+            found => found,
+        };
+        bits.take(len.into());
+        symbol
+    }
+}

@@ -1,0 +1,166 @@
+//! From the coded data of a scan to coefficients. Damaged data gives wrong coefficients, but no error.
+
+use std::{ops::Range, sync::Arc};
+
+use super::frame::Frame;
+use super::huffman::{Bits, Decoder};
+use super::{Block, ZIGZAG};
+
+/// The run of a symbol that stands for sixteen zeros.
+const LONG_RUN: u8 = 15;
+
+pub struct ScanComponent {
+    pub index: usize,
+    pub dc: Arc<Decoder>,
+    pub ac: Arc<Decoder>,
+}
+
+pub struct Scan {
+    pub components: Vec<ScanComponent>,
+    /// The coefficients of a progressive scan, in zigzag order.
+    pub band: Range<usize>,
+    /// Whether the scan adds one bit to coefficients that earlier ones began.
+    pub is_refinement: bool,
+    /// The low bits that are left for later scans.
+    pub shift: u8,
+    pub restart_interval: usize,
+    pub data: Vec<u8>,
+    pub intervals: Vec<Range<usize>>,
+}
+
+/// What starts afresh after a restart marker.
+struct State<'a> {
+    bits: Bits<'a>,
+    predictions: [i16; 4],
+    /// The blocks to come whose band has no new coefficients.
+    empty_blocks: u32,
+}
+
+#[inline(always)]
+fn at(position: usize) -> usize {
+    usize::from(ZIGZAG[position.min(63)] % 64)
+}
+
+impl Scan {
+    /// Visits the blocks with their place in `components` and their position. Where the data runs out, this gives the
+    /// number of whole rows of units.
+    #[inline(always)]
+    fn for_each_block(&self, frame: &Frame, mut visit: impl FnMut(&mut State, usize, [usize; 2])) -> Option<usize> {
+        let ([rows, columns], blocks) = frame.layout(&self.components.iter().map(|own| own.index).collect::<Vec<_>>());
+        let (length, mut reached) = (if self.restart_interval > 0 { self.restart_interval } else { rows * columns }, 0);
+        for (first, interval) in (0..rows * columns).step_by(length).zip(&self.intervals) {
+            let mut state =
+                State { bits: Bits::new(&self.data[interval.clone()]), predictions: [0; 4], empty_blocks: 0 };
+            for unit in first..(first + length).min(rows * columns) {
+                let (row, column) = (unit / columns, unit % columns);
+                for &(place, sampling, [y, x]) in &blocks {
+                    visit(&mut state, place, [row * sampling[0] + y, column * sampling[1] + x]);
+                }
+                if state.bits.has_run_out() {
+                    break;
+                }
+                reached = unit + 1;
+            }
+        }
+        (reached < rows * columns).then_some(reached / columns)
+    }
+
+    #[inline(always)]
+    fn dc(&self, state: &mut State, place: usize) -> i16 {
+        let size = self.components[place].dc.symbol(&mut state.bits) & 15;
+        state.predictions[place] = state.predictions[place].wrapping_add(state.bits.value(size));
+        state.predictions[place]
+    }
+
+    #[inline(always)]
+    fn whole_block(&self, state: &mut State, place: usize, block: &mut Block) {
+        block[0] = self.dc(state, place);
+        let (table, mut bits, mut position) = (&*self.components[place].ac, state.bits, 1);
+        while position < 64 {
+            let symbol = table.symbol(&mut bits);
+            position += usize::from(symbol >> 4);
+            match symbol & 15 {
+                0 if symbol >> 4 != LONG_RUN => break,
+                0 => {}
+                size => block[at(position)] = bits.value(size),
+            }
+            position += 1;
+        }
+        state.bits = bits;
+    }
+
+    /// Hands on each block of a scan that holds the whole image, with its component and position.
+    pub fn decode_sequential(&self, frame: &Frame, emit: &mut dyn FnMut(usize, [usize; 2], &Block)) -> Option<usize> {
+        self.for_each_block(frame, |state, place, position| {
+            let mut block = [0; 64];
+            self.whole_block(state, place, &mut block);
+            emit(self.components[place].index, position, &block);
+        })
+    }
+
+    /// Adds what the scan has to the blocks of each component.
+    pub fn refine(&self, frame: &Frame, blocks: &mut [&mut [Block]]) {
+        self.for_each_block(frame, |state, place, [y, x]| {
+            let index = self.components[place].index;
+            let block = &mut blocks[index][y * frame.components[index].padded_blocks[1] + x];
+            match (self.band.start, self.is_refinement) {
+                _ if !frame.is_progressive => self.whole_block(state, place, block),
+                (0, false) => block[0] = self.dc(state, place) << self.shift,
+                (0, true) => block[0] |= i16::from(state.bits.flag()) << self.shift,
+                (_, false) => self.begin_band(state, block),
+                (_, true) => self.refine_band(state, block),
+            }
+        });
+    }
+
+    /// The run and the size of the next symbol. `None` where it ends the band, for this block and maybe more.
+    #[inline(always)]
+    fn band_symbol(&self, state: &mut State) -> Option<(u8, u8)> {
+        if state.empty_blocks == 0 {
+            let symbol = self.components[0].ac.symbol(&mut state.bits);
+            let (run, size) = (symbol >> 4, symbol & 15);
+            if size > 0 || run == LONG_RUN {
+                return Some((run, size));
+            }
+            state.empty_blocks = (1 << run) + state.bits.take(run.into());
+        }
+        state.empty_blocks -= 1;
+        None
+    }
+
+    fn begin_band(&self, state: &mut State, block: &mut Block) {
+        let mut position = self.band.start;
+        while position < self.band.end
+            && let Some((run, size)) = self.band_symbol(state)
+        {
+            position += usize::from(run);
+            if size > 0 {
+                block[at(position)] = state.bits.value(size) << self.shift;
+            }
+            position += 1;
+        }
+    }
+
+    /// Runs count only the coefficients that are still zero. Each of the others gets a bit as it is passed.
+    fn refine_band(&self, state: &mut State, block: &mut Block) {
+        let (bit, mut position) = (1i16 << self.shift, self.band.start);
+        while position < self.band.end {
+            let (mut zeros, size) = self.band_symbol(state).unwrap_or((u8::MAX, 0));
+            let new = if size > 0 { state.bits.value(1) * bit } else { 0 };
+            while position < self.band.end {
+                let coefficient = &mut block[at(position)];
+                position += 1;
+                if *coefficient != 0 {
+                    if state.bits.flag() && *coefficient & bit == 0 {
+                        *coefficient = coefficient.wrapping_add(coefficient.signum() * bit);
+                    }
+                } else if zeros == 0 {
+                    *coefficient = new;
+                    break;
+                } else {
+                    zeros -= 1;
+                }
+            }
+        }
+    }
+}
