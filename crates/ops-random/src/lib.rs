@@ -1,5 +1,24 @@
-//! Ops for random numbers.
+//! Random ops. For a given seed they draw the same values as TensorFlow's, in the same order.
+
+mod basic;
+mod candidates;
+mod crop;
+mod multinomial;
+mod rejection;
+mod shuffle;
+mod source;
+mod truncated;
+mod unigram;
 
 use ferroflow_core::prelude::Registry;
 
-pub fn register(_ops: &mut Registry) {}
+pub fn register(ops: &mut Registry) {
+    basic::register(ops);
+    candidates::register(ops);
+    crop::register(ops);
+    multinomial::register(ops);
+    rejection::register(ops);
+    shuffle::register(ops);
+    source::register(ops);
+    truncated::register(ops);
+}

@@ -53,18 +53,37 @@ impl Philox {
         Philox { key: self.key, counter: self.counter.wrapping_add(blocks.into()) }
     }
 
-    /// The next block.
     #[inline(always)]
-    pub fn block(&mut self) -> [u32; 4] {
-        let counter = self.counter;
-        let mut words = [counter as u32, (counter >> 32) as u32, (counter >> 64) as u32, (counter >> 96) as u32];
+    fn encrypt(&self, low: u32) -> [u32; 4] {
+        let mut words = [low, (self.counter >> 32) as u32, (self.counter >> 64) as u32, (self.counter >> 96) as u32];
         let mut key = [self.key as u32, (self.key >> 32) as u32];
         for _ in 0..ROUNDS {
             words = round(words, key);
             key = [key[0].wrapping_add(KEY_STEPS[0]), key[1].wrapping_add(KEY_STEPS[1])];
         }
-        self.counter = counter.wrapping_add(1);
         words
+    }
+
+    /// The next block.
+    #[inline(always)]
+    pub fn block(&mut self) -> [u32; 4] {
+        let block = self.encrypt(self.counter as u32);
+        *self = self.skipped(1);
+        block
+    }
+
+    /// The next blocks, in a loop that the compiler vectorizes.
+    #[inline(always)]
+    pub fn fill(&mut self, mut blocks: &mut [[u32; 4]]) {
+        while !blocks.is_empty() {
+            let low = self.counter as u32;
+            // Within a run, only the lowest word of the counter changes.
+            let (run, rest) = blocks.split_at_mut((blocks.len() - 1).min(!low as usize) + 1);
+            for (index, block) in run.iter_mut().enumerate() {
+                *block = self.encrypt(low.wrapping_add(index as u32));
+            }
+            (*self, blocks) = (self.skipped(run.len() as u64), rest);
+        }
     }
 
     /// The stream from here on, word by word.
@@ -199,6 +218,15 @@ mod tests {
         assert_eq!(Philox::new(0, 0).block(), [0x6627_E8D5, 0xE169_C58D, 0xBC57_AC4C, 0x9B00_DBD8]);
         let mut last = Philox { key: u64::MAX, counter: u128::MAX };
         assert_eq!(last.block(), [0x408F_276D, 0x41C8_3B0E, 0xA20B_C7C6, 0x6D54_51FD]);
+    }
+
+    #[test]
+    fn fill_carries_into_the_higher_words() {
+        let mut single = Philox { key: 7, counter: u128::from(u64::MAX) - 2 };
+        let (mut bulk, mut blocks) = (single, [[0; 4]; 9]);
+        bulk.fill(&mut blocks);
+        assert_eq!(blocks, std::array::from_fn(|_| single.block()));
+        assert_eq!(bulk, single);
     }
 
     #[test]
