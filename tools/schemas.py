@@ -4,15 +4,14 @@ Run it with a Python that has TensorFlow 2.21. It writes the protobuf schemas (n
 crates/proto/schemas, and the op definitions, without their prose, to crates/core/src/graph/op_defs.bin.
 """
 
+import ctypes
 import importlib
+import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pb2
-from tensorflow.core.framework import op_def_pb2
-from tensorflow.python.client import pywrap_tf_session
-from tensorflow.python.framework import op_def_registry
 
 ROOT = Path(__file__).resolve().parent.parent
 MODULES = {
@@ -95,10 +94,20 @@ def write_schemas() -> None:
         path.write_text("\n".join(lines) + "\n")
 
 
-def write_op_defs() -> None:
-    listed = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
-    ops = [op for op in listed.op if not op.name.startswith("_")]
-    ops += [op_def_registry.get(name) for name in INTERNAL_OPS.split()]
+def library_op_list() -> bytes:
+    """TF_GetAllOpList of the wheel's C library. Importing the Python package would add its test ops to that."""
+    package = importlib.util.find_spec("tensorflow")
+    assert package and package.origin, "TensorFlow is not installed"
+    library = ctypes.CDLL(str(Path(package.origin).with_name("libtensorflow_cc.so.2")))
+    library.TF_GetAllOpList.restype = ctypes.POINTER(ctypes.c_size_t * 2)
+    data, length = library.TF_GetAllOpList().contents
+    return ctypes.string_at(data, length)
+
+
+def write_op_defs(op_list: bytes) -> None:
+    op_def_pb2 = importlib.import_module("tensorflow.core.framework.op_def_pb2")
+    listed = op_def_pb2.OpList.FromString(op_list).op
+    ops = [op for op in listed if not op.name.startswith("_") or op.name in INTERNAL_OPS.split()]
     result = op_def_pb2.OpList(op=sorted(ops, key=lambda op: op.name))
     for op in result.op:
         op.ClearField("summary")
@@ -111,5 +120,5 @@ def write_op_defs() -> None:
 
 
 if __name__ == "__main__":
+    write_op_defs(library_op_list())
     write_schemas()
-    write_op_defs()
