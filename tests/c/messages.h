@@ -1,0 +1,61 @@
+// Writes small protobuf messages by hand, for tests that need a GraphDef that no graph would export.
+#ifndef FERROFLOW_TESTS_MESSAGES_H_
+#define FERROFLOW_TESTS_MESSAGES_H_
+
+#include "check.h"
+
+typedef struct {
+  unsigned char bytes[1024];
+  size_t length;
+} Message;
+
+#define EMPTY ((Message){{0}, 0})
+
+static inline Message with_varint(Message message, uint64_t value) {
+  for (; value > 127; value >>= 7) message.bytes[message.length++] = (unsigned char)(value | 128);
+  message.bytes[message.length++] = (unsigned char)value;
+  return message;
+}
+
+static inline Message with_int(Message message, int field, int64_t value) {
+  return with_varint(with_varint(message, (uint64_t)field << 3), (uint64_t)value);
+}
+
+static inline Message with_bytes(Message message, int field, const void *bytes, size_t length) {
+  message = with_varint(with_varint(message, (uint64_t)field << 3 | 2), length);
+  if (!CHECK(message.length + length + 32 < sizeof message.bytes)) exit(EXIT_FAILURE);
+  memcpy(message.bytes + message.length, bytes, length);
+  message.length += length;
+  return message;
+}
+
+static inline Message with_text(Message message, int field, const char *text) {
+  return with_bytes(message, field, text, strlen(text));
+}
+
+static inline Message with_message(Message message, int field, Message inner) {
+  return with_bytes(message, field, inner.bytes, inner.length);
+}
+
+// Adds an AttrValue to a NodeDef.
+static inline Message with_attr(Message node, const char *name, Message value) {
+  return with_message(node, 5, with_message(with_text(EMPTY, 1, name), 2, value));
+}
+
+// A NodeDef whose type is int32, with one input unless that is NULL.
+static inline Message node_def(const char *name, const char *op, const char *input) {
+  Message node = with_text(with_text(EMPTY, 1, name), 2, op);
+  if (input) node = with_text(node, 3, input);
+  return with_attr(node, input ? "T" : "dtype", with_int(EMPTY, 6, TF_INT32));
+}
+
+// A GraphDef of that producer version.
+static inline Message graph_of(int producer, int count, const Message *nodes) {
+  Message graph = with_message(EMPTY, 4, with_int(EMPTY, 1, producer));
+  for (int i = 0; i < count; i++) graph = with_message(graph, 1, nodes[i]);
+  return graph;
+}
+
+#define GRAPH_OF(producer, ...) graph_of(producer, COUNT(((Message[]){__VA_ARGS__})), (Message[]){__VA_ARGS__})
+
+#endif  // FERROFLOW_TESTS_MESSAGES_H_
