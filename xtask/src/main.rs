@@ -1,8 +1,10 @@
 //! `cargo xtask`: what plain cargo cannot do for a C library.
 
+mod bench;
 mod headers;
 mod install;
 mod programs;
+mod surface;
 mod workspace;
 
 use std::path::PathBuf;
@@ -14,6 +16,11 @@ usage: cargo xtask COMMAND
 
   demo                  classify handwritten digits from a C program
   install --prefix DIR  build the release library, and install it with its headers
+  bench [MODEL...]      time models beside TensorFlow and ONNX Runtime
+  bench-ops [OP...]     time sixty common ops beside TensorFlow
+      --threads N       for both; 1 by default
+      --python PATH     for both: a Python that has tools/bench/requirements.txt, which is otherwise installed
+      --chart FILE      draw the models' results as SVG
   headers [--check]     write the generated headers in include/, or check that they are current
   test [NAME]           run the Rust tests, then the C tests and examples; NAME picks only some C programs
       --valgrind        run only the C programs, under Valgrind
@@ -24,6 +31,10 @@ fn main() -> Result<()> {
     let mut args = pico_args::Arguments::from_env();
     let task: Box<dyn FnOnce() -> Result<()>> = match args.subcommand()?.as_deref() {
         Some("demo") => Box::new(programs::demo),
+        Some(command @ ("bench" | "bench-ops")) => {
+            let subject = if command == "bench" { "models" } else { "ops" };
+            return bench::bench(subject, args.opt_value_from_str("--python")?, args.finish());
+        }
         Some("install") => {
             let prefix: PathBuf = args.value_from_str("--prefix")?;
             Box::new(move || install::install(&prefix))

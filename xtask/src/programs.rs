@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::surface;
 use crate::workspace::{Profile, build_library, cargo, files_under, root, run, target};
 
 const VALGRIND: [&str; 4] =
@@ -36,8 +37,9 @@ impl Installation {
     fn compile(&self, source: &Path) -> Result<PathBuf> {
         let (variable, compiler, standard) =
             if has_extension(source, "c") { ("CC", "cc", "-std=gnu11") } else { ("CXX", "c++", "-std=c++17") };
-        let program = target().join("programs").join(source.strip_prefix(root())?).with_extension("");
-        fs::create_dir_all(program.parent().context("a program has a folder")?)?;
+        let folder = target().join("programs");
+        fs::create_dir_all(&folder)?;
+        let program = folder.join(source.file_stem().context("a source file has a name")?);
 
         let mut command = Command::new(env::var_os(variable).unwrap_or(compiler.into()));
         command.args([standard, "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]).arg(source).arg("-o").arg(&program);
@@ -98,9 +100,14 @@ pub fn test(options: &TestOptions) -> Result<()> {
         }
     };
 
+    let mut sources = [files_under(&root().join("tests/c"))?, files_under(&root().join("examples"))?].concat();
+    // This one frees nothing that it is given, and TensorFlow would crash.
+    if !installation.reference && !options.valgrind {
+        sources.push(surface::write_null_test()?);
+    }
     let (mut passed, mut failed) = (0, 0);
-    for source in [files_under(&root().join("tests/c"))?, files_under(&root().join("examples"))?].concat() {
-        let name = source.strip_prefix(root())?.display().to_string();
+    for source in sources {
+        let name = source.strip_prefix(root()).unwrap_or(&source).display().to_string();
         let is_program = has_extension(&source, "c") || has_extension(&source, "cc");
         if !is_program || options.filter.as_ref().is_some_and(|filter| !name.contains(filter)) {
             continue;
