@@ -26,7 +26,7 @@ WIDTHS = ["bool", "float16", "float32", "int64", "complex128", "string"]
 Builder = Callable[..., None]
 
 
-def _value(data: Any) -> Value:
+def to_value(data: Any) -> Value:
     proto = tf.make_tensor_proto(data)
     array = tf.make_ndarray(proto)
     if proto.dtype == STRING:
@@ -44,6 +44,7 @@ class Case:
         self.files: dict[str, bytes] = {}
         """What the working directory holds at the start. Ops name files by relative paths."""
         self.steps: list[Step] = []
+        self.twins: dict[str, Any] = {}
         self._feeds: dict[str, Value] = {}
 
     def random(self, dtype: Any, *shape: int, low: float | None = None, high: float | None = None) -> Any:
@@ -71,7 +72,7 @@ class Case:
 
     def feed(self, data: Any, shape: Iterable[int | None] | None = None) -> Any:
         """A placeholder that gets `data` in every step. Shape inference knows only `shape`: by default, nothing."""
-        value = _value(data)
+        value = to_value(data)
         placeholder = tf.raw_ops.Placeholder(dtype=tf.as_dtype(value.dtype), shape=tf.TensorShape(shape))
         self._feeds[placeholder.name] = value
         return placeholder
@@ -79,6 +80,12 @@ class Case:
     def op(self, op_type: str, /, **arguments: Any) -> Any:
         """Adds a node, as `tf.raw_ops` does."""
         return getattr(tf.raw_ops, op_type)(**arguments)
+
+    def stand_in(self, ours: Any, twin: Any) -> Any:
+        """A tensor to fetch for an output that TensorFlow has no CPU kernel for. There, other ops compute `twin`."""
+        fetched = tf.raw_ops.Identity(input=ours)
+        self.twins[fetched.op.name] = tf.raw_ops.PlaceholderWithDefault(input=twin, shape=ours.shape)
+        return fetched
 
     def run(self, *wanted: Any, fails: bool = False, reads_back: bool = False) -> None:
         """Adds a step that fetches tensors and runs operations, which may come in lists.
@@ -102,6 +109,11 @@ class Case:
         self.run(outputs)
         return outputs
 
+    def check_like(self, twins: list[Any], op_type: str, /, **arguments: Any) -> None:
+        """As `check`, with a `stand_in` for each of the first outputs."""
+        outputs = tf.nest.flatten(self.op(op_type, **arguments))
+        self.run([self.stand_in(output, twin) for output, twin in zip(outputs, twins, strict=False)])
+
     def fails(self, op_type: str, /, **arguments: Any) -> None:
         """As `check`, for a step that must fail. Numpy arrays are fed, so that the kernel sees them first."""
 
@@ -109,6 +121,16 @@ class Case:
             return self.feed(argument) if isinstance(argument, np.ndarray | np.generic) else argument
 
         self.run(self.op(op_type, **tf.nest.map_structure(hidden, arguments)), fails=True)
+
+
+def _for_reference(definition: Any, case: Case) -> bytes:
+    """The graph with each twin in place, and without the nodes that no step needs, which could not be placed."""
+    for node in definition.node:
+        if node.name in case.twins:
+            node.input[:] = [case.twins[node.name].name]
+    used = {name.split(":")[0] for step in case.steps for name in (*step.feeds, *step.fetches, *step.targets)}
+    pruned = tf.compat.v1.graph_util.extract_sub_graph(definition, sorted(used))
+    return bytes(pruned.SerializeToString(deterministic=True))
 
 
 class Family:
@@ -147,4 +169,5 @@ class Family:
         nodes = [node for node in graph.get_operations() if node.type == "Const" and not node.control_inputs]
         constants = [node.outputs[0].name for node in nodes if node.outputs[0].dtype != tf.variant]
         serialized = graph.as_graph_def().SerializeToString(deterministic=True)
-        return Script(name, serialized, constants, case.files, case.steps, case.slack)
+        twin_graph = _for_reference(graph.as_graph_def(), case) if case.twins else serialized
+        return Script(name, serialized, twin_graph, constants, case.files, case.steps, case.slack)

@@ -46,7 +46,7 @@ def _directory(script: Script) -> Iterator[Path]:
 def _expected(reference: Library, script: Script) -> list[Answer]:
     """The reference's answers. A step has to fail exactly if its case says so, or it would test nothing."""
     with _directory(script) as directory:
-        answers = reference.run(script, directory)
+        answers = reference.run(dataclasses.replace(script, graph=script.reference_graph), directory)
     for number, (step, answer) in enumerate(zip(script.steps, answers, strict=True)):
         if step.fails != bool(answer.code):
             outcome = f"fails: {answer.message:.400}" if answer.code else "does not fail"

@@ -39,6 +39,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "NewSessionOptions": (P,),
     "SetConfig": (None, P, c_char_p, c_size_t, P),
     "NewSession": (P, P, P, P),
+    "LoadSessionFromSavedModel": (P, P, P, c_char_p, P, c_int, P, P, P),
     "CloseSession": (None, P, P),
     "DeleteSession": (None, P, P),
     "SessionRun": (None, P, P, P, P, c_int, P, P, c_int, P, c_int, P, P),
@@ -56,7 +57,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _array(kind: Any, items: list[Any]) -> Any:
+def c_array(kind: Any, items: list[Any]) -> Any:
     return (kind * len(items))(*items)
 
 
@@ -81,7 +82,7 @@ class Api:
 
     def new_tensor(self, value: Value) -> Any:
         size = len(value.data) + STRING_SIZE * len(value.strings)
-        tensor = self.AllocateTensor(value.dtype, _array(c_int64, value.shape), len(value.shape), size)
+        tensor = self.AllocateTensor(value.dtype, c_array(c_int64, value.shape), len(value.shape), size)
         data = self.TensorData(tensor)
         ctypes.memmove(data, value.data, len(value.data))
         for position, string in enumerate(value.strings):
@@ -121,11 +122,11 @@ class Session:
 
     def run(self, step: Step, more_feeds: dict[str, Value]) -> Answer:
         api, feeds = self.api, step.feeds | more_feeds
-        inputs = _array(Output, [self.output(name) for name in feeds])
-        tensors = _array(P, [api.new_tensor(value) for value in feeds.values()])
-        fetches = _array(Output, [self.output(name) for name in step.fetches])
+        inputs = c_array(Output, [self.output(name) for name in feeds])
+        tensors = c_array(P, [api.new_tensor(value) for value in feeds.values()])
+        fetches = c_array(Output, [self.output(name) for name in step.fetches])
         results = (P * len(fetches))()
-        targets = _array(P, [api.GraphOperationByName(self.graph, name.encode()) for name in step.targets])
+        targets = c_array(P, [api.GraphOperationByName(self.graph, name.encode()) for name in step.targets])
         shapes = [self.static_shape(fetch) for fetch in fetches]
         arguments = (inputs, tensors, len(inputs), fetches, results, len(fetches), targets, len(targets))
         api.SessionRun(self.session, None, *arguments, None, api.status)
@@ -152,7 +153,10 @@ def _session(api: Api, serialized: bytes) -> Iterator[Session]:
 def _serve(path: Path, pipe: Connection) -> None:
     api = Api(path)
     while True:
-        script, directory, fed = pipe.recv()
+        try:
+            script, directory, fed = pipe.recv()
+        except EOFError:
+            return
         try:
             with contextlib.chdir(directory), _session(api, script.graph) as session:
                 feeds = {}

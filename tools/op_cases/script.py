@@ -36,6 +36,7 @@ class Script:
 
     name: str
     graph: bytes
+    reference_graph: bytes
     constants: list[str]
     files: dict[str, bytes]
     steps: list[Step]
