@@ -16,7 +16,6 @@ pub(super) fn register(ops: &mut Registry) {
     ops.add_shape("ControlTrigger", shapes::unknown).planned();
     ops.add_fn("LoopCond", |cx| cx.set_output(0, cx.input(0).with_rank(0)?), super::sources::forward);
     ops.add_fn("RefSelect", select_shape, select);
-    ops.add_fn("Abort", shapes::unknown, |cx| bail!(Aborted, "Abort op: {}", cx.node().attr::<String>("error_msg")?));
 }
 
 fn switch_shape(cx: &mut ShapeContext) -> Result<()> {
