@@ -8,9 +8,12 @@ pub(crate) fn register(ops: &mut Registry) {
     ops.add("CompositeTensorVariantToComponents", shapes::unknown, unpack);
 }
 
+/// The number and the name of a kind of `TypeSpec`, which is all that unpacking checks.
+type Class = (i32, String);
+
 struct Composite {
     metadata: Bytes,
-    type_spec: TypeSpecProto,
+    class: Class,
     components: Vec<Tensor>,
 }
 
@@ -24,21 +27,21 @@ impl VariantValue for Composite {
     }
 }
 
-/// The attribute is a message whose one field is the type. Equal types need not have equal bytes.
-fn type_of(node: &NodeInfo) -> Result<(Bytes, TypeSpecProto)> {
+/// The attribute is a message whose one field is the type.
+fn type_of(node: &NodeInfo) -> Result<(Bytes, Class)> {
     let (metadata, mut type_spec) = (node.attr::<Bytes>("metadata")?, TypeSpecProto::default());
     for field in ferroflow_proto::wire::delimited_fields(&metadata) {
         let merged = field.and_then(|(_, range)| type_spec.merge(metadata.slice(range)));
         merged.map_err(|error| status!("Error parsing metadata: {error}"))?;
     }
-    Ok((metadata, type_spec))
+    Ok((metadata, (type_spec.type_spec_class, type_spec.type_spec_class_name)))
 }
 
 fn pack(node: &NodeInfo) -> Result<impl Kernel + use<>> {
-    let (metadata, type_spec) = type_of(node)?;
+    let (metadata, class) = type_of(node)?;
     kernel(move |cx| {
         let components = (0..cx.input_count()).map(|index| cx.take_input(index)).collect();
-        let composite = Composite { metadata: metadata.clone(), type_spec: type_spec.clone(), components };
+        let composite = Composite { metadata: metadata.clone(), class: class.clone(), components };
         cx.set_output(0, Tensor::scalar(Variant::new(composite))?)
     })
 }
@@ -47,11 +50,7 @@ fn unpack(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let expected = type_of(node)?.1;
     kernel(move |cx| {
         let composite: &Composite = cx.input(0).as_single::<Variant>("encoded")?.get()?;
-        let (wanted, held) = (&expected.type_spec_class_name, &composite.type_spec.type_spec_class_name);
-        ensure!(
-            composite.type_spec == expected,
-            "Expected a {wanted} of the given spec, but encoded is another {held}"
-        );
+        ensure!(composite.class == expected, "Expected a {expected:?}, but encoded is a {:?}", composite.class);
         let count = composite.components.len();
         ensure!(count == cx.output_count(), "Encoded value has {count} components; expected {}", cx.output_count());
         cx.set_outputs(composite.components.iter().cloned())

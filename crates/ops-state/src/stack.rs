@@ -8,11 +8,11 @@ use crate::named::{RunFn, output_for_run, pair_shape};
 pub(crate) fn register(ops: &mut Registry) {
     let close: RunFn = |cx| cx.resource::<Stack>(0).map(|stack| stack.destroy());
     ops.add("Stack", shapes::unknown, create);
-    ops.add_fn("StackPush", shapes::unknown, push);
+    ops.add_fn("StackPush", push_shape, push);
     ops.add_fn("StackPop", shapes::unknown, pop);
     ops.add_fn("StackClose", shapes::unknown, close);
     ops.add("StackV2", pair_shape, create);
-    ops.add_fn("StackPushV2", |cx| cx.set_output(0, cx.input(1)), push);
+    ops.add_fn("StackPushV2", push_shape, push);
     ops.add_fn("StackPopV2", shapes::unknown, pop);
     ops.add_fn("StackCloseV2", shapes::unknown, close);
 }
@@ -34,6 +34,10 @@ impl Resource for Stack {
     fn destroy(&self) {
         self.items.lock().take();
     }
+}
+
+fn push_shape(cx: &mut ShapeContext) -> Result<()> {
+    cx.set_output(0, cx.input(1))
 }
 
 fn create(node: &NodeInfo) -> Result<impl Kernel + use<>> {

@@ -2,14 +2,12 @@
 
 use std::sync::OnceLock;
 
+use ferroflow_core::kernel::Resources;
 use ferroflow_core::prelude::*;
-
-/// The `shared_name` that asks for a new variable each time, which lasts as long as its handles do.
-const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 pub(crate) fn register(ops: &mut Registry) {
     ops.add("VarHandleOp", handle_shape, create);
-    ops.add_fn("ReadVariableOp", read_shape, |cx| cx.set_output(0, cx.variable(0)?.read()?));
+    ops.add_fn("ReadVariableOp", read_shape, |cx| cx.set_output(0, read(cx)?));
     ops.add("AssignVariableOp", assign_resource_shape, assign);
     ops.add_fn("AssignAddVariableOp", assign_resource_shape, |cx| update(cx, false));
     ops.add_fn("AssignSubVariableOp", assign_resource_shape, |cx| update(cx, true));
@@ -17,7 +15,7 @@ pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("VariableShape", shape_shape, shape);
     ops.add("DestroyResourceOp", shapes::unknown, destroy);
     // Reads never copy here: it is a write that copies, and only while a reader holds the value.
-    ops.add_fn("DisableCopyOnRead", shapes::unknown, |cx| cx.variable(0)?.read().map(drop));
+    ops.add_fn("DisableCopyOnRead", shapes::unknown, |cx| read(cx).map(drop));
 
     ops.add("Variable", legacy_shape, create);
     ops.add("VariableV2", shapes::from_shape_attr, create);
@@ -85,6 +83,8 @@ fn create(node: &NodeInfo) -> Result<impl Kernel + use<>> {
             if let Some(empty) = shape.to_shape().filter(|shape| shape.contains(&0)) {
                 variable.assign(Tensor::zeros(dtype, empty)?)?;
             }
+        } else {
+            variable.uninitialized_code = Code::NotFound;
         }
         Ok(variable)
     };
@@ -93,12 +93,16 @@ fn create(node: &NodeInfo) -> Result<impl Kernel + use<>> {
         if let Some(handle) = found.get() {
             return cx.set_output(0, Tensor::clone(handle));
         }
-        if name.name == ANONYMOUS {
-            return cx.set_resource(0, Handle::anonymous(make()?));
-        }
         let handle = Tensor::scalar(cx.resources().find_or_add(&name, &make)?)?;
-        cx.set_output(0, found.get_or_init(|| handle).clone())
+        if name.name != Resources::ANONYMOUS {
+            _ = found.set(handle.clone());
+        }
+        cx.set_output(0, handle)
     })
+}
+
+fn read(cx: &Context) -> Result<Tensor> {
+    cx.variable(0)?.read().map_err(|status| status!(FailedPrecondition, "{status}"))
 }
 
 /// An op on a ref passes it on.

@@ -13,6 +13,9 @@ use crate::graph::NodeInfo;
 pub struct Resources(Mutex<HashMap<ResourceName, Handle>>);
 
 impl Resources {
+    /// The `shared_name` that asks for a new resource each time, which lasts as long as its handles do.
+    pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
     pub fn find(&self, name: &ResourceName) -> Result<Handle> {
         let handle = self.0.lock().get(name).cloned();
         handle.ok_or_else(|| status!(NotFound, "Resource {}/{} does not exist", name.container, name.name))
@@ -20,6 +23,9 @@ impl Resources {
 
     /// The resource of this name, which `make` gives if there is none yet. It must be a `T`.
     pub fn find_or_add<T: Resource>(&self, name: &ResourceName, make: impl FnOnce() -> Result<T>) -> Result<Handle> {
+        if name.name == Resources::ANONYMOUS {
+            return make().map(Handle::anonymous);
+        }
         let handle = self.find(name).or_else(|_| {
             let made = Handle::new(name.clone(), Arc::new(make()?));
             Result::<_>::Ok(self.0.lock().entry(name.clone()).or_insert(made).clone())

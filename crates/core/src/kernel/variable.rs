@@ -1,6 +1,6 @@
 //! The storage behind both ref variables and resource variables.
 
-use ferroflow_tensor::{PartialShape, Resource, Result, Status, Tensor, status};
+use ferroflow_tensor::{Code, PartialShape, Resource, Result, Status, Tensor};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
@@ -26,13 +26,20 @@ pub struct Variable {
     name: String,
     /// What the graph says of a ref variable, to which `Assign` holds its first value.
     pub declared_shape: PartialShape,
+    /// The code for using it without a value. To TensorFlow, a resource variable does not exist until then.
+    pub uninitialized_code: Code,
     state: Mutex<State>,
 }
 
 impl Variable {
     /// A variable without a value.
     pub fn new(name: String) -> Variable {
-        Variable { name, declared_shape: PartialShape::unknown(), state: Mutex::default() }
+        Variable {
+            name,
+            declared_shape: PartialShape::unknown(),
+            uninitialized_code: Code::FailedPrecondition,
+            state: Mutex::default(),
+        }
     }
 
     pub fn is_initialized(&self) -> bool {
@@ -40,7 +47,7 @@ impl Variable {
     }
 
     fn uninitialized(&self) -> Status {
-        status!(FailedPrecondition, "Attempting to use uninitialized value {}", self.name)
+        Status::new(self.uninitialized_code, format!("Attempting to use uninitialized value {}", self.name))
     }
 
     #[inline]

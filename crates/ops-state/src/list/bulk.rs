@@ -22,12 +22,12 @@ pub(super) fn register(ops: &mut Registry) {
 
 fn stack_shape(cx: &mut ShapeContext) -> Result<()> {
     cx.require_rank([0], 0)?;
-    let elements = known_elements(cx, 0)?.merge(&cx.input_as_shape_or_unknown(1)?)?;
+    let elements = known_elements(cx, 0).merge(&cx.input_as_shape_or_unknown(1)?)?;
     cx.set_output(0, PartialShape::vector(Dim::new(cx.node().attr("num_elements")?)).concat(&elements))
 }
 
 fn gather_shape(cx: &mut ShapeContext) -> Result<()> {
-    cx.set_output(0, cx.input(1).concat(&known_elements(cx, 0)?.merge(&cx.input_as_shape_or_unknown(2)?)?))
+    cx.set_output(0, cx.input(1).concat(&known_elements(cx, 0).merge(&cx.input_as_shape_or_unknown(2)?)?))
 }
 
 fn concat_shape(cx: &mut ShapeContext) -> Result<()> {
@@ -35,11 +35,11 @@ fn concat_shape(cx: &mut ShapeContext) -> Result<()> {
     let given =
         if cx.input_count() > 1 { cx.input_as_shape_or_unknown(1)? } else { cx.node().attr("element_shape")? };
     let lengths = PartialShape::vector(Dim::UNKNOWN);
-    cx.set_outputs([lengths.concat(&given.merge(&known_elements(cx, 0)?)?.slice(1, i64::MAX)), lengths])
+    cx.set_outputs([lengths.concat(&given.merge(&known_elements(cx, 0))?.slice(1, i64::MAX)), lengths])
 }
 
 fn concat_lists_shape(cx: &mut ShapeContext) -> Result<()> {
-    set_elements(cx, known_elements(cx, 0)?.merge(&known_elements(cx, 1)?)?)?;
+    set_elements(cx, known_elements(cx, 0).merge(&known_elements(cx, 1))?)?;
     shapes::merged(cx)
 }
 
@@ -124,20 +124,23 @@ fn concat(node: &NodeInfo) -> Result<impl Kernel + use<>> {
             1 => (attribute.clone(), &[][..]),
             _ => (spelled_shape(cx.input(1))?, cx.input(2).data::<i64>()?),
         };
-        let tail = |shape: &PartialShape| shape.with_rank_at_least(1).map(|shape| shape.slice(1, i64::MAX));
-        let mut row_shape = tail(&given)?.merge(&tail(&list.shape)?)?;
+        let declared = given.merge(&list.shape)?.with_rank_at_least(1)?;
+        let mut row_shape = declared.slice(1, i64::MAX);
         for item in list.items.iter().flatten() {
-            row_shape = row_shape.merge(&tail(&item.shape().into())?)?;
+            let shape = PartialShape::from(item.with_rank_at_least(1, "each element")?.shape());
+            // The pieces of a split need not have the length that the list declares.
+            let shape = if list.shape.to_shape().is_some() { shape } else { shape.merge(&declared)? };
+            row_shape = row_shape.merge(&shape.slice(1, i64::MAX))?;
         }
         let row_shape = fully_defined(&row_shape)?;
 
-        // An element that is not set has the length that all others have, if there is one.
+        // An element that is not set has the length that is given for it, or else the one that all others have.
         let mut set_lengths = list.items.iter().flatten().map(|item| item.shape()[0]);
         let common = set_lengths.next().filter(|&first| set_lengths.all(|len| len == first));
-        let common = list.shape.dim(0).known().or(common);
+        let common = declared.dim(0).known().or(common);
         let length = |(index, item): (usize, &Option<Tensor>)| {
             let given = || usize::try_from(*leading_dims.get(index)?).ok();
-            let len = item.as_ref().map(|item| item.shape()[0]).or(common).or_else(given);
+            let len = item.as_ref().map(|item| item.shape()[0]).or_else(given).or(common);
             len.ok_or_else(|| status!("List contains uninitialized tensor at index {index}, of unknown length"))
         };
         let lengths = list.items.iter().enumerate().map(length).collect::<Result<Vec<_>>>()?;

@@ -40,23 +40,23 @@ fn element_shape_shape(cx: &mut ShapeContext) -> Result<()> {
 fn put_shape<const ITEM: usize>(cx: &mut ShapeContext) -> Result<()> {
     // TensorFlow checks a pushed item only when the op runs.
     if ITEM == 2 {
-        known_elements(cx, 0)?.merge(cx.input(ITEM))?;
+        known_elements(cx, 0).merge(cx.input(ITEM))?;
     }
     same_list_shape(cx)
 }
 
 fn push_back_batch_shape(cx: &mut ShapeContext) -> Result<()> {
-    set_elements(cx, known_elements(cx, 0)?)?;
+    set_elements(cx, known_elements(cx, 0))?;
     cx.set_output(0, cx.input(0).merge(&PartialShape::vector(cx.input(1).with_rank_at_least(1)?.dim(0)))?)
 }
 
 fn pop_back_shape(cx: &mut ShapeContext) -> Result<()> {
     cx.set_handle_data(0, cx.handle_data(0).to_vec())?;
-    cx.set_outputs([PartialShape::scalar(), known_elements(cx, 0)?])
+    cx.set_outputs([PartialShape::scalar(), known_elements(cx, 0)])
 }
 
 fn get_item_shape(cx: &mut ShapeContext) -> Result<()> {
-    cx.set_output(0, known_elements(cx, 0)?.merge(&cx.input_as_shape_or_unknown(2)?)?)
+    cx.set_output(0, known_elements(cx, 0).merge(&cx.input_as_shape_or_unknown(2)?)?)
 }
 
 fn element_shape(cx: &mut Context) -> Result<()> {

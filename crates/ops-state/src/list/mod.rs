@@ -123,13 +123,9 @@ impl VariantValue for List {
     }
 }
 
-/// What is known of the elements of an input's list, which must have the node's `element_dtype`.
-fn known_elements(cx: &ShapeContext, input: usize) -> Result<PartialShape> {
-    let ([held], dtype) = (cx.handle_data(input), cx.node().attr::<DType>("element_dtype")?) else {
-        return Ok(PartialShape::unknown());
-    };
-    ensure!(held.dtype == dtype, "Expected list with element dtype {dtype} but got {}", held.dtype);
-    Ok(held.shape.clone())
+/// What is known of the elements of an input's list.
+fn known_elements(cx: &ShapeContext, input: usize) -> PartialShape {
+    cx.handle_data(input).first().map(|held| held.shape.clone()).unwrap_or_default()
 }
 
 fn set_elements(cx: &mut ShapeContext, shape: PartialShape) -> Result<()> {
@@ -144,6 +140,6 @@ fn new_list_shape<const SHAPE: usize>(cx: &mut ShapeContext) -> Result<()> {
 
 /// The rule of an op that puts items into the list of its first input.
 fn same_list_shape(cx: &mut ShapeContext) -> Result<()> {
-    set_elements(cx, known_elements(cx, 0)?)?;
+    set_elements(cx, known_elements(cx, 0))?;
     shapes::scalars(cx)
 }

@@ -16,7 +16,7 @@ use crate::named::{RunFn, ShapeRule, handle_shape, output_shared, session_name};
 pub(super) fn register(ops: &mut Registry) {
     #[rustfmt::skip]
     let readers = [
-        "IdentityReader", "WholeFileReader", "TextLineReader", "TFRecordReader", "FixedLengthRecordReader",
+        "IdentityReader", "WholeFileReader", "TextLineReader", "TFRecordReader",
         "IdentityReaderV2", "WholeFileReaderV2", "TextLineReaderV2", "TFRecordReaderV2", "FixedLengthRecordReaderV2",
     ];
     for name in readers {

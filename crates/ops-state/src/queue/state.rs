@@ -30,6 +30,10 @@ impl Spec {
             (node.attr("component_types")?, node.attr("shapes")?);
         let paired = shapes.len() == dtypes.len() || (shapes.is_empty() && kind != Kind::Padding);
         ensure!(paired, "Different number of component types and shapes: {dtypes:?} and {shapes:?}");
+        // Only a padding queue reads the attribute as partial shapes. To the others, an unknown rank is a scalar.
+        for shape in shapes.iter_mut().filter(|shape| kind != Kind::Padding && shape.rank().is_none()) {
+            *shape = PartialShape::scalar();
+        }
         let is_known =
             |shape: &PartialShape| shape.to_shape().is_some() || (kind == Kind::Padding && shape.rank().is_some());
         ensure!(shapes.iter().all(is_known), "the shapes of this queue's components must be known, got {shapes:?}");

@@ -52,7 +52,7 @@ pub struct Dense {
     keys: Tensor,
     values: Tensor,
     len: usize,
-    /// The keys of a bucket that was never used, and of one whose entry was removed. The oldest op lacks the second.
+    /// The keys of a bucket that was never used, and of one whose entry was removed.
     empty: Tensor,
     deleted: Tensor,
     max_load: f32,
@@ -60,11 +60,11 @@ pub struct Dense {
 
 impl Dense {
     pub fn new(cx: &Context, layout: &Layout) -> Result<Dense> {
-        let (empty, deleted) = (cx.input(0).deep_copy()?, cx.input(cx.input_count() - 1).deep_copy()?);
+        let (empty, deleted) = (cx.input(0).deep_copy()?, cx.input(1).deep_copy()?);
         ensure!(empty.rank() <= 1 && !empty.is_empty(), "Empty key must be a scalar or a vector, got {empty}");
         deleted.with_shape(empty.shape(), "deleted_key")?;
         let same = dispatch!([i64, TString, i32], empty.dtype(), K => Ok(empty.data::<K>()? == deleted.data::<K>()?))?;
-        ensure!(!same || cx.input_count() == 1, "Empty and deleted keys cannot be equal");
+        ensure!(!same, "Empty and deleted keys cannot be equal");
         let max_load: f32 = cx.node().attr("max_load_factor")?;
         ensure!(max_load > 0.0 && max_load < 1.0, "max_load_factor must be between 0 and 1, got: {max_load}");
         let values = Tensor::zeros(layout.value_dtype, [0, layout.value_shape.iter().product()])?;

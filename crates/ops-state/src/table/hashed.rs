@@ -1,4 +1,4 @@
-//! A table whose keys are scalars. Its entries are in the order of their insertion, until one is removed.
+//! A table whose keys are scalars. It exports its entries in no promised order.
 
 use std::hash::Hash;
 
@@ -22,6 +22,7 @@ trait Keys: Send + Sync {
     /// For each key that was there, in turn, the row to which the last one moved.
     fn remove(&mut self, keys: &Tensor) -> Result<Vec<usize>>;
 
+    /// From the last row to the first.
     fn export(&self) -> Result<Tensor>;
 }
 
@@ -50,7 +51,7 @@ impl<K: Element + Hash + Eq> Keys for Set<K> {
     }
 
     fn export(&self) -> Result<Tensor> {
-        Tensor::from_iter([self.len()], self.iter().cloned())
+        Tensor::from_iter([self.len()], self.iter().rev().cloned())
     }
 }
 
@@ -130,7 +131,9 @@ impl Storage for Hashed {
     }
 
     fn export(&self) -> Result<[Tensor; 2]> {
-        Ok([self.keys.export()?, self.values.rows(0..self.len())?])
+        let (shape, mut strides) = (self.values.shape().with_dim(0, self.len()), self.values.shape().strides());
+        strides[0] = -strides[0];
+        Ok([self.keys.export()?, self.values.strided(self.len().saturating_sub(1) * self.width(), shape, &strides)?])
     }
 
     fn import(&mut self, keys: &Tensor, values: &Tensor) -> Result<()> {

@@ -23,7 +23,7 @@ pub(crate) fn register(ops: &mut Registry) {
         "HashTable", "HashTableV2", "AnonymousHashTable",
         "MutableHashTable", "MutableHashTableV2", "AnonymousMutableHashTable",
         "MutableHashTableOfTensors", "MutableHashTableOfTensorsV2", "AnonymousMutableHashTableOfTensors",
-        "MutableDenseHashTable", "MutableDenseHashTableV2", "AnonymousMutableDenseHashTable",
+        "MutableDenseHashTableV2", "AnonymousMutableDenseHashTable",
     ];
     for name in tables {
         ops.add(name, create_shape, create).types("key_dtype", KEY_DTYPES);

@@ -16,7 +16,7 @@ impl From<Array> for TensorArray {
 
 impl TensorArray {
     pub fn with(&self, action: impl FnOnce(&mut Array) -> Result<()>) -> Result<()> {
-        action(self.0.lock().as_mut().ok_or_else(|| status!(NotFound, "the TensorArray has already been closed"))?)
+        action(self.0.lock().as_mut().ok_or_else(|| status!("the TensorArray has already been closed"))?)
     }
 }
 

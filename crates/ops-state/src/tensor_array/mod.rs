@@ -48,7 +48,8 @@ fn create_shape(cx: &mut ShapeContext) -> Result<()> {
 
 fn gradient_shape(cx: &mut ShapeContext) -> Result<()> {
     if let [held, ..] = cx.handle_data(0) {
-        let prefix = if cx.input_count() > 2 { cx.input_as_shape(2)? } else { PartialShape::scalar() };
+        let rank = if cx.input_count() > 2 { cx.input(2).dim(0).known() } else { Some(0) };
+        let prefix = rank.map_or(Ok(PartialShape::unknown()), PartialShape::of_rank)?;
         cx.set_handle_data(0, vec![ShapeAndType { shape: prefix.concat(&held.shape), dtype: held.dtype }])?;
     }
     cx.set_outputs([PartialShape::vector(2), PartialShape::scalar()])

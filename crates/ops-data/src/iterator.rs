@@ -1,0 +1,179 @@
+//! Iterators, and the other ops that consume a dataset.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use ferroflow_core::kernel::Run;
+use ferroflow_core::prelude::*;
+use ferroflow_files::path;
+use ferroflow_files::record::{Compression, Writer};
+use ferroflow_proto::{Message, ResourceHandleProto};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::dataset::{Cursor, Dataset, Function, Tuple, argument};
+use crate::optional::{self, declared_shapes, output_components};
+
+/// How often a run that waits for its turn at an iterator looks whether it was cancelled.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+pub(crate) fn register(ops: &mut Registry) {
+    for name in ["Iterator", "IteratorV2", "OneShotIterator"] {
+        ops.add(name, shapes::scalars, named);
+    }
+    for name in ["AnonymousIterator", "AnonymousIteratorV2", "AnonymousIteratorV3"] {
+        ops.add_fn(name, shapes::scalars, |cx| {
+            cx.set_resource(0, Handle::anonymous(Iterator::new(cx.node())?))?;
+            if cx.output_count() > 1 { cx.set_output(1, Tensor::zeros(DType::Variant, [])?) } else { Ok(()) }
+        });
+    }
+    ops.add_fn("DeleteIterator", shapes::unknown, |cx| cx.resource::<Iterator>(0).map(|iterator| iterator.destroy()));
+    ops.add_fn("MakeIterator", shapes::unknown, |cx| {
+        let iterator = cx.resource::<Iterator>(1)?;
+        iterator
+            .start(&Dataset::of(cx.input(0))?)
+            .and_then(|cursor| iterator.turn(cx.run()).map(|mut turn| *turn = cursor))
+    });
+    for name in ["IteratorGetNext", "IteratorGetNextSync"] {
+        add_consumer(ops, name, |cx| next(cx)?.ok_or_else(|| status!(OutOfRange, "End of sequence")));
+    }
+    ops.add_fn("IteratorGetNextAsOptional", shapes::scalars, |cx| cx.set_output(0, optional::wrap(next(cx)?)?));
+    ops.add_fn("IteratorToStringHandle", shapes::scalars, to_string);
+    for name in ["IteratorFromStringHandle", "IteratorFromStringHandleV2"] {
+        ops.add_fn(name, shapes::scalars, from_string);
+    }
+
+    add_consumer(ops, "ReduceDataset", reduce);
+    add_consumer(ops, "DatasetToSingleElement", |cx| {
+        let mut tuples = Dataset::of(cx.input(0))?.start().take(cx.run(), 2)?;
+        ensure!(tuples.len() < 2, "Dataset had more than one element.");
+        tuples.pop().ok_or_else(|| status!("Dataset was empty."))
+    });
+    for name in ["DatasetCardinality", "ExperimentalDatasetCardinality"] {
+        ops.add_fn(name, shapes::scalars, |cx| {
+            cx.set_output(0, Tensor::scalar(Dataset::of(cx.input(0))?.cardinality.number())?)
+        });
+    }
+    for name in ["DatasetToTFRecord", "ExperimentalDatasetToTFRecord"] {
+        ops.add_fn(name, shapes::unknown, write_records);
+    }
+}
+
+/// Adds an op whose outputs are one tuple.
+fn add_consumer(ops: &mut Registry, name: &'static str, consume: fn(&Context) -> Result<Tuple>) {
+    ops.add(name, declared_shapes, move |node| {
+        let shapes: Vec<PartialShape> = node.attr("output_shapes")?;
+        kernel(move |cx| output_components(cx, consume(cx)?, &shapes))
+    });
+}
+
+struct Iterator {
+    dtypes: Vec<DType>,
+    cursor: Mutex<Option<Cursor>>,
+}
+
+impl Resource for Iterator {
+    fn destroy(&self) {
+        // One that is in use goes with its last handle.
+        self.cursor.try_lock().map(|mut cursor| cursor.take());
+    }
+}
+
+impl Iterator {
+    fn new(node: &NodeInfo) -> Result<Iterator> {
+        Ok(Iterator { dtypes: node.attr("output_types")?, cursor: Mutex::default() })
+    }
+
+    fn check_dtypes(&self, dtypes: &[DType]) -> Result<()> {
+        ensure!(self.dtypes == dtypes, "Data type mismatch: the iterator gives {:?}, not {dtypes:?}", self.dtypes);
+        Ok(())
+    }
+
+    fn start(&self, dataset: &Dataset) -> Result<Option<Cursor>> {
+        self.check_dtypes(&dataset.dtypes).map(|()| Some(dataset.start()))
+    }
+
+    fn turn(&self, run: &Run) -> Result<MutexGuard<'_, Option<Cursor>>> {
+        loop {
+            match self.cursor.try_lock_for(POLL_INTERVAL) {
+                Some(turn) => return Ok(turn),
+                None => run.check()?,
+            }
+        }
+    }
+}
+
+fn unique_name() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    format!("_iterator_{}", COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+fn named(node: &NodeInfo) -> Result<impl Kernel + use<>> {
+    let mut name = node.resource_name()?;
+    if node.attr::<String>("shared_name")?.is_empty() {
+        name.name = unique_name();
+    }
+    let (dtypes, factory): (Vec<DType>, _) = (node.attr("output_types")?, node.attr("dataset_factory").ok());
+    kernel(move |cx| {
+        let handle = cx.resources().find_or_add(&name, || {
+            let mut iterator = Iterator::new(cx.node())?;
+            if let Some(factory) = &factory {
+                let dataset = Dataset::returned(&cx.run().instantiate(factory)?.call(cx.run(), Vec::new())?)?;
+                iterator.cursor = Mutex::new(iterator.start(&dataset)?);
+            }
+            Ok(iterator)
+        })?;
+        handle.get::<Iterator>()?.check_dtypes(&dtypes)?;
+        cx.set_resource(0, handle)
+    })
+}
+
+fn next(cx: &Context) -> Result<Option<Tuple>> {
+    let iterator = cx.resource::<Iterator>(0)?;
+    let Some(cursor) = &mut *iterator.turn(cx.run())? else {
+        bail!(FailedPrecondition, "GetNext() failed because the iterator has not been initialized.")
+    };
+    cursor.next(cx.run())
+}
+
+fn to_string(cx: &mut Context) -> Result<()> {
+    let handle = cx.handle(0)?;
+    handle.get::<Iterator>()?;
+    let name = handle.name().cloned().filter(|name| !name.name.is_empty());
+    let ResourceName { container, name } =
+        name.ok_or_else(|| status!(Unimplemented, "an anonymous iterator has no string handle"))?;
+    let serialized = ResourceHandleProto { container, name, ..Default::default() }.encode_to_vec();
+    cx.set_output(0, Tensor::scalar(TString::new(serialized)?)?)
+}
+
+fn from_string(cx: &mut Context) -> Result<()> {
+    let serialized = cx.input(0).as_scalar::<TString>("string_handle")?;
+    let ResourceHandleProto { container, name, .. } = ResourceHandleProto::decode(&**serialized)
+        .map_err(|_| status!("Could not parse string_handle as a valid ResourceHandle"))?;
+    let (handle, dtypes) =
+        (cx.resources().find(&ResourceName { container, name })?, cx.node().attr::<Vec<DType>>("output_types")?);
+    if !dtypes.is_empty() {
+        handle.get::<Iterator>()?.check_dtypes(&dtypes)?;
+    }
+    cx.set_resource(0, handle)
+}
+
+fn reduce(cx: &Context) -> Result<Tuple> {
+    let (mut cursor, function) = (Dataset::of(cx.input(0))?.start(), Function::new(cx, "f")?);
+    let mut state = argument(cx, "initial_state")?;
+    while let Some(tuple) = cursor.next(cx.run())? {
+        state.extend(tuple);
+        state = function.call(cx.run(), state)?;
+    }
+    Ok(state)
+}
+
+fn write_records(cx: &mut Context) -> Result<()> {
+    let mut cursor = Dataset::of(cx.input(0))?.start();
+    let compression = Compression::parse(cx.input(2).as_scalar::<TString>("compression_type")?)?;
+    let mut writer = Writer::create(path::from_bytes(cx.input(1).as_scalar::<TString>("filename")?)?, compression)?;
+    while let Some(tuple) = cursor.next(cx.run())? {
+        let [record] = &*tuple else { bail!("each element must be one string, got {tuple:?}") };
+        writer.write(record.as_scalar::<TString>("each element")?)?;
+    }
+    writer.close()
+}
