@@ -51,7 +51,7 @@ class Case:
         """An array of uniform values in [low, high): by default [-2, 2) for floats, and [-9, 10) for integers."""
         kind = tf.as_dtype(dtype)
         if kind == tf.string:
-            words = [self.rng.bytes(self.rng.integers(16)).hex().encode() for _ in range(int(np.prod(shape)))]
+            words = [self.rng.bytes(self.size(0, 15)).hex().encode() for _ in range(int(np.prod(shape)))]
             return np.array(words, object).reshape(shape)
         if kind.is_floating or kind.is_complex:
             real, imaginary = self.rng.uniform(-2 if low is None else low, 2 if high is None else high, (2, *shape))

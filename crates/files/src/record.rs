@@ -133,11 +133,11 @@ impl Reader {
         Ok(Some(record))
     }
 
-    /// The next TFRecord. One that is cut short or fails a checksum is `DATA_LOSS`.
+    /// The next TFRecord. One that fails a checksum, or is cut short after its header, is `DATA_LOSS`.
     pub fn record(&mut self) -> Result<Option<Vec<u8>>> {
         let start = self.offset;
         let header = self.bytes(12)?;
-        if header.is_empty() {
+        if header.len() < 12 {
             return Ok(None);
         }
         let len = self.verified(header, 8, start)?.iter().rev().fold(0, |len, &byte| len << 8 | u64::from(byte));

@@ -13,6 +13,8 @@ def resource(c: Case, dtype: str) -> None:
     handle = c.op("VarHandleOp", dtype=dtype, shape=[None, 3], shared_name="v")
     c.check("VarIsInitializedOp", resource=handle)
     c.fails("ReadVariableOp", resource=handle, dtype=dtype)
+    c.fails("VariableShape", input=handle)
+    c.fails("DisableCopyOnRead", resource=handle)
     for rows in (2, 4):
         c.check("AssignVariableOp", resource=handle, value=c.random(dtype, rows, 3))
         c.check("ReadVariableOp", resource=handle, dtype=dtype)
@@ -74,6 +76,7 @@ def counting(c: Case, dtype: str) -> None:
     variable, handle = c.op("VariableV2", shape=[], dtype=dtype), c.op("VarHandleOp", shape=[], dtype=dtype)
     start = np.array(1, dtype)
     c.run(c.op("Assign", ref=variable, value=start), c.op("AssignVariableOp", resource=handle, value=start))
-    for count in (c.op("CountUpTo", ref=variable, limit=3), c.op("ResourceCountUpTo", resource=handle, limit=3, T=dtype)):
+    by_ref = c.op("CountUpTo", ref=variable, limit=3)
+    for count in (by_ref, c.op("ResourceCountUpTo", resource=handle, limit=3, T=dtype)):
         for fails in (False, False, True):
             c.run(count, fails=fails)
