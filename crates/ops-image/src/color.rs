@@ -1,12 +1,22 @@
 //! Colour spaces, and adjustments of hue, saturation and contrast.
+//!
+//! Each op rounds as TensorFlow's does, since its result is often truncated to bytes.
 
 use fearless_simd::Level;
 use ferroflow_core::prelude::*;
 use num_traits::Float;
 
 pub(crate) fn register(ops: &mut Registry) {
-    ops.add_fn("RGBToHSV", conversion_shape, |cx| dispatch!(Wide, wide_dtype(cx), T => map_pixels(cx, 1, to_hsv::<T>)));
-    ops.add_fn("HSVToRGB", conversion_shape, |cx| dispatch!(Wide, wide_dtype(cx), T => map_pixels(cx, 1, to_rgb::<T>)));
+    ops.add_fn(
+        "RGBToHSV",
+        conversion_shape,
+        |cx| dispatch!(Wide, wide_dtype(cx), T => map_pixels(cx, 1, rgb_to_hsv::<T>)),
+    );
+    ops.add_fn(
+        "HSVToRGB",
+        conversion_shape,
+        |cx| dispatch!(Wide, wide_dtype(cx), T => map_pixels(cx, 1, hsv_to_rgb::<T>)),
+    );
     ops.add_fn("AdjustHue", adjustment_shape, adjust_hue);
     ops.add_fn("AdjustSaturation", adjustment_shape, adjust_saturation);
     ops.add_fn("AdjustContrastv2", adjustment_shape, adjust_contrast);
@@ -31,7 +41,10 @@ fn map_pixels<T: Element + Copy>(
     rank: usize,
     convert: impl Fn([T; 3]) -> [T; 3] + Sync,
 ) -> Result<()> {
-    ensure!(cx.input(0).with_rank_at_least(rank, "images")?.last_dim() == 3, "images must have 3 channels");
+    if cx.input(0).with_rank_at_least(rank, "images")?.last_dim() != 3 {
+        let code = if cx.input_count() == 1 { Code::FailedPrecondition } else { Code::InvalidArgument };
+        return Err(Status::new(code, "images must have 3 channels"));
+    }
     let mut images = cx.take_input(0);
     images = images.widened()?;
     cx.pool().for_chunks(images.data_mut::<T>()?.as_chunks_mut().0, 1, 8, |_, pixels| {
@@ -42,37 +55,75 @@ fn map_pixels<T: Element + Copy>(
     cx.set_output(0, images.cast(cx.output_dtype(0))?)
 }
 
-/// The hue in sixths of a turn, from -1 to 5, the greatest channel, and its distance from the least.
+/// The hue in turns, the saturation and the value. The ops differ in how they round a sixth of an inverse, and a sum.
 #[inline(always)]
-fn hexagon<T: Float + Number>([red, green, blue]: [T; 3]) -> [T; 3] {
+fn to_hsv<T: Float + Number>([red, green, blue]: [T; 3], slope: impl Fn(T) -> T, add: impl Fn(T, f64) -> T) -> [T; 3] {
     let value = red.max(green).max(blue);
     let range = value - red.min(green).min(blue);
-    let (difference, sector) = match value {
+    let (difference, start) = match value {
         _ if value == red => (green - blue, 0.0),
-        _ if value == green => (blue - red, 2.0),
-        _ => (red - green, 4.0),
+        _ if value == green => (blue - red, 2.0 / 6.0),
+        _ => (red - green, 4.0 / 6.0),
     };
-    [if range > T::ZERO { difference / range + T::from_f64(sector) } else { T::ZERO }, value, range]
-}
-
-/// The inverse of `hexagon`, for a hue from 0 to 6.
-#[inline(always)]
-fn from_hexagon<T: Float + Number>([hue, value, range]: [T; 3]) -> [T; 3] {
-    let [two, three, four] = [2.0, 3.0, 4.0].map(T::from_f64);
-    let shares = [(hue - three).abs() - T::ONE, two - (hue - two).abs(), two - (hue - four).abs()];
-    shares.map(|share| value - range + range * share.max(T::ZERO).min(T::ONE))
+    let hue = if range > T::ZERO { add(slope(range) * difference, start) } else { T::ZERO };
+    [if hue < T::ZERO { hue + T::ONE } else { hue }, if value > T::ZERO { range / value } else { T::ZERO }, value]
 }
 
 #[inline(always)]
-fn to_hsv<T: Float + Number>(rgb: [T; 3]) -> [T; 3] {
-    let [hue, value, range] = hexagon(rgb);
-    let turn = hue / T::from_f64(6.0);
-    [if turn < T::ZERO { turn + T::ONE } else { turn }, if value > T::ZERO { range / value } else { T::ZERO }, value]
+fn rgb_to_hsv<T: Float + Number>(rgb: [T; 3]) -> [T; 3] {
+    to_hsv(rgb, |range| range.recip() * T::from_f64(1.0 / 6.0), |hue, start| hue + T::from_f64(start))
 }
 
 #[inline(always)]
-fn to_rgb<T: Float + Number>([turn, saturation, value]: [T; 3]) -> [T; 3] {
-    from_hexagon([turn * T::from_f64(6.0), value, saturation * value])
+fn hsv_to_rgb<T: Float + Number>([hue, saturation, value]: [T; 3]) -> [T; 3] {
+    let [two, three, four, six] = [2.0, 3.0, 4.0, 6.0].map(T::from_f64);
+    let shares = [(hue * six - three).abs() - T::ONE, two - (hue * six - two).abs(), two - (hue * six - four).abs()];
+    shares.map(|share| (T::ONE - saturation + saturation * share.max(T::ZERO).min(T::ONE)) * value)
+}
+
+/// Puts the greatest, middle and least channel where they are at a hue from 0 to 6.
+#[inline(always)]
+fn arrange(hue: f32, [most, middle, least]: [f32; 3]) -> [f32; 3] {
+    let pick = |is_most: bool, is_least: bool| match (is_most, is_least) {
+        (true, _) => most,
+        (_, true) => least,
+        _ => middle,
+    };
+    let within = |start: f32, end: f32| (hue >= start) & (hue < end);
+    [pick(!within(1.0, 5.0), within(2.0, 4.0)), pick(within(1.0, 3.0), hue >= 4.0), pick(within(3.0, 5.0), hue < 2.0)]
+}
+
+/// How far the middle channel is from the least to the greatest, given how far a hue is through its sector, or back.
+#[inline(always)]
+fn along(sector: f32, fraction: f32) -> f32 {
+    if (sector == 1.0) | (sector == 3.0) | (sector == 5.0) { 1.0 - fraction } else { fraction }
+}
+
+#[inline(always)]
+fn turn_hue([red, green, blue]: [f32; 3], shift: f32) -> [f32; 3] {
+    let (most, least) = (red.max(green).max(blue), red.min(green).min(blue));
+    let middle = red.min(green).max(red.max(green).min(blue));
+    let sector = match (red < green, blue < red.min(green), blue > red.max(green)) {
+        (false, true, _) => 0.0,
+        (true, true, _) => 1.0,
+        (true, _, false) => 2.0,
+        (true, _, true) => 3.0,
+        (false, _, true) => 4.0,
+        (false, _, false) => 5.0,
+    };
+    let hue = shift + if most > least { sector + along(sector, (middle - least) / (most - least)) } else { 0.0 };
+    let hue = hue - 6.0 * (hue / 6.0).floor();
+    let hue = if hue < 6.0 { hue } else { 0.0 };
+    arrange(hue, [most, least + along(hue.floor(), hue - hue.floor()) * (most - least), least])
+}
+
+#[inline(always)]
+fn scale_saturation(rgb: [f32; 3], scale: f32) -> [f32; 3] {
+    let [hue, saturation, value] =
+        to_hsv(rgb, |range| 1.0 / (6.0 * range), |hue, start| (f64::from(hue) + start) as f32);
+    let (hue, range) = (hue * 6.0, (saturation * scale).clamp(0.0, 1.0) * value);
+    let middle = range * (1.0 - (hue - 2.0 * (hue / 2.0).floor() - 1.0).abs());
+    arrange(hue, [range, middle, 0.0]).map(|channel| channel + (value - range))
 }
 
 fn adjust_hue(cx: &mut Context) -> Result<()> {
@@ -81,10 +132,7 @@ fn adjust_hue(cx: &mut Context) -> Result<()> {
         cx,
         3,
         #[inline(always)]
-        |rgb| {
-            let [hue, value, range] = hexagon::<f32>(rgb);
-            from_hexagon([hue + shift - 6.0 * ((hue + shift) / 6.0).floor(), value, range])
-        },
+        |rgb| turn_hue(rgb, shift),
     )
 }
 
@@ -94,10 +142,7 @@ fn adjust_saturation(cx: &mut Context) -> Result<()> {
         cx,
         3,
         #[inline(always)]
-        |rgb| {
-            let [turn, saturation, value] = to_hsv::<f32>(rgb);
-            to_rgb([turn, (saturation * scale).clamp(0.0, 1.0), value])
-        },
+        |rgb| scale_saturation(rgb, scale),
     )
 }
 

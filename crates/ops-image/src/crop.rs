@@ -97,8 +97,9 @@ fn crop_and_resize(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let (is_nearest, outside): (_, f32) = (is_nearest(node)?, node.attr("extrapolation_value")?);
     kernel(move |cx| {
         let (images, [height, width]) = (cx.input(0), positive_size(cx.input(3), "crop_size")?);
-        let crops = Crops::new(cx, 1, image_dims(images, "image")?, [height, width], is_nearest)?;
-        let mut output = Tensor::for_overwrite(DType::Float, [crops.boxes.len(), height, width, crops.channels])?;
+        let (dims @ [.., channels], count) = (image_dims(images, "image")?, cx.input(2).len());
+        let mut output = Tensor::for_overwrite(DType::Float, [count, height, width, channels])?;
+        let crops = Crops::new(cx, 1, dims, [height, width], is_nearest)?;
         let images = if images.dtype() == DType::UInt8 { images.clone() } else { images.cast(DType::Float)? };
         let len = width * crops.channels;
         cx.pool().try_for_chunks(output.data_mut::<f32>()?, len, 20 * width + len, |first, rows| {

@@ -45,6 +45,9 @@ fn string_format(node: &NodeInfo) -> Result<impl Kernel + use<>> {
 }
 
 fn summarize(text: &mut Vec<u8>, tensor: &Tensor, shown: usize) -> Result<()> {
+    if tensor.rank() == 0 && shown == 0 {
+        return append(text, b"...");
+    }
     let dtype = tensor.dtype();
     let tensor = &if dtype.storage() == dtype {
         tensor.clone()

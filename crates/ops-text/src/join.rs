@@ -59,7 +59,7 @@ fn reduce_join(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let (keep_dims, separator): (bool, Bytes) = (node.attr("keep_dims")?, node.attr("separator")?);
     kernel(move |cx| {
         let input = cx.input(0);
-        let axes = resolve_axes(&cx.input(1).ints()?, input.rank())?;
+        let axes = resolve_axes(&cx.input(1).ints()?, input.rank()).map_err(|error| status!(OutOfRange, "{error}"))?;
         // The first of the axes varies fastest within a result.
         let mut order: Vec<usize> = (0..input.rank()).filter(|axis| !axes.contains(axis)).collect();
         order.extend(axes.iter().rev());

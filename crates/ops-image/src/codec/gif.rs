@@ -20,11 +20,10 @@ pub(super) fn decode(contents: &[u8], channels: Option<usize>, most_frames: usiz
         options.read_info(contents).map_err(invalid)
     };
     let (mut decoder, mut frames, mut height, mut width) = (open()?, 0, 0, 0);
-    while frames < most_frames
-        && let Some(frame) = decoder.next_frame_info().map_err(invalid)?
-    {
+    while let Some(frame) = decoder.next_frame_info().map_err(invalid)? {
         (frames, height, width) = (frames + 1, height.max(frame.height.into()), width.max(frame.width.into()));
     }
+    let frames = most_frames.min(frames);
     check_size(&[frames, height, width])?;
     ensure!(height * width / MAX_COMPRESSION <= contents.len(), "the GIF file is too short for its size");
 

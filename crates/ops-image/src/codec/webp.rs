@@ -19,16 +19,12 @@ pub(super) fn decode(contents: &[u8], channels: Option<usize>, most_frames: usiz
     let ((width, height), own) = (decoder.dimensions(), if decoder.has_alpha() { 4 } else { 3 });
     let (width, height, is_animated) = (width as usize, height as usize, decoder.is_animated());
     let frames = if is_animated { most_frames.min(decoder.num_frames() as usize) } else { 1 };
-    let wanted = if is_animated { 4 } else { own };
-    ensure!(channels.is_none_or(|channels| channels == wanted), "the WebP file has {wanted} channels");
+    ensure!(channels.is_none_or(|channels| channels == own), "the WebP file has {own} channels");
     ensure!(width.max(height) <= MAX_SIDE, "a WebP image of {height} by {width} is too large");
     check_size(&[frames, height, width])?;
     let mut output = Tensor::zeros(DType::UInt8, [frames, height, width, own])?;
     for frame in output.data_mut::<u8>()?.chunks_mut(height * width * own) {
         if is_animated { decoder.read_frame(frame).map(drop) } else { decoder.read_image(frame) }.map_err(invalid)?;
     }
-    if own == wanted {
-        return Ok(output);
-    }
-    Tensor::concat(&[output, Tensor::full([frames, height, width, 1], u8::MAX)?], 3)
+    Ok(output)
 }

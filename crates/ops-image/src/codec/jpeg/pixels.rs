@@ -15,7 +15,7 @@ pub struct Plane {
     blocks: [Range<usize>; 2],
     /// The samples along the side of a block.
     pub block: usize,
-    /// The samples that lie inside the image.
+    /// Where the samples that count end.
     size: [usize; 2],
     /// The pixels for each sample.
     factors: [usize; 2],
@@ -33,10 +33,12 @@ impl Plane {
         let factors = [0, 1].map(|axis| frame.unit[axis] * least / (sampling[axis] * block));
         let size = [0, 1].map(|axis| (frame.size[axis] * sampling[axis] * block).div_ceil(frame.unit[axis] * 8));
         let can_interpolate = factors == [2, 1] || matches!(factors, [1 | 2, 2]) && size[1] > 2;
-        let blocks = [0, 1].map(|axis| {
-            let first = (window[axis].start / factors[axis]).saturating_sub(1);
-            first / block..(window[axis].end.div_ceil(factors[axis]) + 1).min(size[axis]).div_ceil(block)
-        });
+        // As in libjpeg-turbo, a window sees the rows next to it, but ends at its right edge and at the unit to its left.
+        let [rows, columns] = window;
+        let size = [size[0], columns.end.div_ceil(factors[1])];
+        let top = (rows.start / factors[0]).saturating_sub(1) / block;
+        let bottom = (rows.end.div_ceil(factors[0]) + 1).min(size[0]).div_ceil(block);
+        let blocks = [top..bottom, columns.start / (frame.unit[1] * least) * sampling[1]..size[1].div_ceil(block)];
         let samples = try_vec(128, blocks[0].len() * blocks[1].len() * block * block)?;
         Ok(Plane {
             samples,
@@ -62,7 +64,7 @@ impl Plane {
         }
     }
 
-    /// A row of samples, from the first block that is kept to the last, or to the edge of the image.
+    /// A row of samples, from the first block that is kept on.
     #[inline(always)]
     fn row(&self, y: usize) -> &[u8] {
         let (stride, first) = (self.blocks[1].len() * self.block, self.blocks[1].start * self.block);
