@@ -1,0 +1,5 @@
+//! The `ferroflow` tool.
+
+fn main() {
+    println!("ferroflow {}", env!("CARGO_PKG_VERSION"));
+}
