@@ -126,7 +126,7 @@ pub unsafe extern "C" fn TF_AddInputList(
     inputs: *const TF_Output,
     num_inputs: c_int,
 ) {
-    change(desc, |graph, node| Ok(node.input_list(&graph.ports::<Vec<_>>(inputs, num_inputs, "inputs")?)));
+    change(desc, |graph, node| Ok(node.input_list(&graph.ports(inputs, num_inputs, "inputs")?)));
 }
 
 /// Makes the operation run after `input`.

@@ -81,32 +81,17 @@ impl TF_Graph {
         Ok(Port::new(node, index.try_into().map_err(|_| status!(OutOfRange, "an output's index cannot be {index}"))?))
     }
 
-    #[inline]
-    pub(crate) unsafe fn ports<C: Default + Extend<Port>>(
-        &self,
-        outputs: *const TF_Output,
-        len: c_int,
-        name: &str,
-    ) -> Result<C> {
-        let mut ports = C::default();
-        for &output in array(outputs, len, name)? {
-            ports.extend([self.port(output)?]);
-        }
-        Ok(ports)
+    pub(crate) unsafe fn ports(&self, outputs: *const TF_Output, len: c_int, name: &str) -> Result<Vec<Port>> {
+        array(outputs, len, name)?.iter().map(|&output| self.port(output)).collect()
     }
 
-    #[inline]
-    pub(crate) unsafe fn nodes<C: Default + Extend<NodeId>>(
+    pub(crate) unsafe fn nodes(
         &self,
         opers: *const *const TF_Operation,
         len: c_int,
         name: &str,
-    ) -> Result<C> {
-        let mut nodes = C::default();
-        for &oper in array(opers, len, name)? {
-            nodes.extend([self.node(oper)?]);
-        }
-        Ok(nodes)
+    ) -> Result<Vec<NodeId>> {
+        array(opers, len, name)?.iter().map(|&oper| self.node(oper)).collect()
     }
 }
 

@@ -22,7 +22,7 @@ use crate::tf_tensor::TF_Tensor;
 
 /// How a session is set up.
 #[derive(Default)]
-pub struct TF_SessionOptions(pub(super) SessionOptions);
+pub struct TF_SessionOptions(pub(crate) SessionOptions);
 
 /// Runs a graph, and holds its variables and other state between runs.
 pub struct TF_Session {
@@ -73,28 +73,26 @@ impl Values<'_> {
     }
 }
 
-/// A run's feeds, fetches and targets. A usual number of them needs no allocation.
-struct Endpoints(SmallVec<[Port; 8]>, SmallVec<[Port; 8]>, SmallVec<[NodeId; 4]>);
-
-impl Endpoints {
-    #[inline]
-    unsafe fn new(
-        graph: &TF_Graph,
-        inputs: (*const TF_Output, c_int),
-        outputs: (*const TF_Output, c_int),
-        targets: (*const *const TF_Operation, c_int),
-    ) -> Result<Self> {
-        Ok(Self(
-            graph.ports(inputs.0, inputs.1, "inputs")?,
-            graph.ports(outputs.0, outputs.1, "outputs")?,
-            graph.nodes(targets.0, targets.1, "target_opers")?,
-        ))
+/// Calls `body` with the session and the signature of a run. A usual number of feeds and fetches needs no allocation.
+#[inline]
+unsafe fn with_signature(
+    session: *mut TF_Session,
+    (inputs, ninputs): (*const TF_Output, c_int),
+    (outputs, noutputs): (*const TF_Output, c_int),
+    (targets, ntargets): (*const *const TF_Operation, c_int),
+    body: impl FnOnce(&TF_Session, Signature) -> Result<()>,
+) -> Result<()> {
+    let session = shared(session, "session")?;
+    let (inputs, outputs) = (array(inputs, ninputs, "inputs")?, array(outputs, noutputs, "outputs")?);
+    let (mut ports, mut nodes) = (SmallVec::<[Port; 16]>::new(), SmallVec::<[NodeId; 4]>::new());
+    for &output in inputs.iter().chain(outputs) {
+        ports.push(session.graph.port(output)?);
     }
-
-    #[inline]
-    fn signature(&self) -> Signature<'_> {
-        Signature { feeds: &self.0, fetches: &self.1, targets: &self.2 }
+    for &target in array(targets, ntargets, "target_opers")? {
+        nodes.push(session.graph.node(target)?);
     }
+    let (feeds, fetches) = ports.split_at(inputs.len());
+    body(session, Signature { feeds, fetches, targets: &nodes })
 }
 
 unsafe fn parse_run_options(buffer: Option<&TF_Buffer>) -> Result<Option<RunOptions>> {
@@ -269,10 +267,13 @@ pub unsafe extern "C" fn TF_SessionRun(
 ) {
     guard(status, (), || {
         let values = Values::new(input_values, ninputs, output_values, noutputs)?;
-        let session = shared(session, "session")?;
-        let endpoints =
-            Endpoints::new(&session.graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
-        session.run(endpoints.signature(), &values, run_options, run_metadata)
+        with_signature(
+            session,
+            (inputs, ninputs),
+            (outputs, noutputs),
+            (target_opers, ntargets),
+            |session, signature| session.run(signature, &values, run_options, run_metadata),
+        )
     })
 }
 
@@ -293,10 +294,13 @@ pub unsafe extern "C" fn TF_SessionPRunSetup(
 ) {
     guard(status, (), || {
         store(handle, ptr::null(), "handle")?;
-        let session = shared(session, "session")?;
-        let endpoints =
-            Endpoints::new(&session.graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
-        session.set_up_partial_run(endpoints.signature(), handle)
+        with_signature(
+            session,
+            (inputs, ninputs),
+            (outputs, noutputs),
+            (target_opers, ntargets),
+            |session, signature| session.set_up_partial_run(signature, handle),
+        )
     })
 }
 
@@ -318,10 +322,13 @@ pub unsafe extern "C" fn TF_SessionPRun(
 ) {
     guard(status, (), || {
         let values = Values::new(input_values, ninputs, output_values, noutputs)?;
-        let session = shared(session, "session")?;
-        let endpoints =
-            Endpoints::new(&session.graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
-        session.resume_partial_run(handle, endpoints.signature(), &values)
+        with_signature(
+            session,
+            (inputs, ninputs),
+            (outputs, noutputs),
+            (target_opers, ntargets),
+            |session, signature| session.resume_partial_run(handle, signature, &values),
+        )
     })
 }
 

@@ -73,7 +73,7 @@ pub unsafe extern "C" fn TF_NewWhile(
     };
     guard(status, empty(), || {
         let parent = TF_Graph::retain(g)?;
-        let inputs: Vec<Port> = parent.ports(inputs, ninputs, "inputs")?;
+        let inputs = parent.ports(inputs, ninputs, "inputs")?;
         let part = |name| loop_part_graph(&parent.read(), &inputs, name).map(|graph| TF_Graph::new(graph.into()));
         let (cond, body) = (part("cond")?, part("body")?);
         let variables = |graph: &TF_Graph| (0..inputs.len()).map(|id| graph.output(Port::new(id, 0))).collect();
