@@ -11,6 +11,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let mut arguments = vec![
         "-Wl,-soname,libtensorflow.so.2".to_owned(),
+        // A host may call dlclose while a session or context is alive, and their threads need the code to stay.
+        "-Wl,-z,nodelete".to_owned(),
         // Google's build has the version VERS_1.0, and the Python wheel's has "tensorflow". Declaring both, empty, lets
         // the loader bind either kind of program to our unversioned symbols without a warning.
         format!("-Wl,--version-script={}/versions.map", var("CARGO_MANIFEST_DIR")?),

@@ -12,6 +12,7 @@
 
 pub mod eager;
 mod graph;
+mod model_file;
 mod partial_runs;
 mod saved_model;
 mod session;
@@ -19,6 +20,8 @@ mod session;
 pub use ferroflow_tensor::{Code, DType, Dim, Element, PartialShape, Result, Shape, Status, TString, Tensor};
 
 pub use graph::Graph;
+#[doc(hidden)]
+pub use model_file::read_message;
 #[doc(hidden)]
 pub use partial_runs::PartialRuns;
 pub use saved_model::{SavedModel, Signature};

@@ -9,9 +9,10 @@ use ferroflow_proto::collection_def::Kind;
 use ferroflow_proto::prost::DecodeError;
 use ferroflow_proto::tensor_info::Encoding;
 use ferroflow_proto::{AssetFileDef, Bytes, CollectionDef, GraphDef, RunOptions, SaverDef, SignatureDef, TensorInfo};
-use ferroflow_proto::{Message, text, wire};
+use ferroflow_proto::{Message, wire};
 use ferroflow_tensor::{Result, TString, Tensor, bail, ensure, status};
 
+use crate::model_file::{read_message, unparseable};
 use crate::{Graph, Session, SessionOptions};
 
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -72,7 +73,7 @@ impl SavedModel {
     ) -> Result<Self> {
         ensure!(graph.read().nodes().is_empty(), "Graph is non-empty.");
         let (file, contents) = read_model(folder)?;
-        let damaged = |error: DecodeError| status!(DataLoss, "Can't parse {file} as binary proto: {error}");
+        let damaged = |error: DecodeError| unparseable(&file, "binary", &error);
         let meta_graph_def = select(tagged_graphs(&contents).map_err(damaged)?, tags, &file)?;
         let mut meta_graph = MetaGraph::decode(meta_graph_def.clone()).map_err(damaged)?;
 
@@ -115,34 +116,41 @@ impl SavedModel {
 
     /// Runs a signature on its inputs, given by key, and returns all its outputs by key.
     pub fn call(&self, signature: &str, inputs: &[(&str, Tensor)]) -> Result<BTreeMap<String, Tensor>> {
-        let Some(Signature { inputs: names, outputs }) = self.signatures.get(signature) else {
-            bail!(NotFound, "The model has no signature \"{signature}\". It has {:?}", self.signatures.keys())
+        let keys = self.signature(signature)?.outputs.keys();
+        let results = self.call_for(signature, inputs, &Vec::from_iter(keys.clone().map(String::as_str)))?;
+        Ok(keys.cloned().zip(results).collect())
+    }
+
+    /// As [`call`](Self::call), computing only the outputs with these keys.
+    #[doc(hidden)]
+    pub fn call_for(&self, signature: &str, inputs: &[(&str, Tensor)], outputs: &[&str]) -> Result<Vec<Tensor>> {
+        let tensors = self.signature(signature)?;
+        let (names, role) = ([&tensors.inputs, &tensors.outputs], ["input", "output"]);
+        let find = |side: usize, key: &str| match names[side].get(key) {
+            Some(name) => Ok(name.as_str()),
+            None => bail!("Signature \"{signature}\" has no {} \"{key}\". It has {:?}", role[side], names[side].keys()),
         };
-        let feed = |(key, value): &(&str, Tensor)| match names.get(*key) {
-            Some(name) => Ok((name.as_str(), value.clone())),
-            None => bail!("Signature \"{signature}\" has no input \"{key}\". It has {:?}", names.keys()),
-        };
-        let feeds = inputs.iter().map(feed).collect::<Result<Vec<_>>>()?;
-        let results = self.session.run(&feeds, &Vec::from_iter(outputs.values().map(String::as_str)), &[])?;
-        Ok(outputs.keys().cloned().zip(results).collect())
+        let feeds = inputs.iter().map(|(key, value)| Ok((find(0, key)?, value.clone()))).collect::<Result<Vec<_>>>()?;
+        self.session.run(&feeds, &outputs.iter().map(|key| find(1, key)).collect::<Result<Vec<_>>>()?, &[])
+    }
+
+    fn signature(&self, key: &str) -> Result<&Signature> {
+        let keys = self.signatures.keys();
+        self.signatures
+            .get(key)
+            .ok_or_else(|| status!(NotFound, "The model has no signature \"{key}\". It has {keys:?}"))
     }
 }
 
 /// Returns the path of the model's file, and its contents in binary form.
 fn read_model(folder: &str) -> Result<(String, Bytes)> {
-    let binary = path::join(folder, "saved_model.pb");
-    if fs::exists(&binary)? {
-        return fs::read(&binary).map(|contents| (binary, contents.into()));
+    for (name, is_text) in [("saved_model.pb", false), ("saved_model.pbtxt", true)] {
+        let file = path::join(folder, name);
+        if fs::exists(&file)? {
+            return read_message(&file, "tensorflow.SavedModel", is_text).map(|contents| (file, contents));
+        }
     }
-    let file = path::join(folder, "saved_model.pbtxt");
-    ensure!(
-        fs::exists(&file)?,
-        NotFound,
-        "Could not find SavedModel .pb or .pbtxt at supplied export directory path: {folder}"
-    );
-    let contents = text::to_binary("tensorflow.SavedModel", &String::from_utf8_lossy(&fs::read(&file)?))
-        .map_err(|error| status!(DataLoss, "Can't parse {file} as text proto: {error}"))?;
-    Ok((file, contents.into()))
+    bail!(NotFound, "Could not find SavedModel .pb or .pbtxt at supplied export directory path: {folder}")
 }
 
 fn fields(message: &Bytes, number: u32) -> Result<Vec<Bytes>, DecodeError> {

@@ -15,6 +15,7 @@ mod pointers;
 pub mod c_api;
 pub mod c_api_experimental;
 pub mod eager;
+pub mod ferroflow;
 pub mod tf_buffer;
 pub mod tf_datatype;
 pub mod tf_status;

@@ -31,12 +31,13 @@ const HEADERS: &[(&str, &[&str])] = &[
     ("eager/c_api", &["tensorflow/c/c_api.h"]),
     ("eager/c_api_experimental", &["tensorflow/c/c_api.h", "tensorflow/c/eager/c_api.h"]),
     ("eager/dlpack", &["tensorflow/c/eager/c_api.h"]),
+    ("ferroflow", &["tensorflow/c/c_api.h"]),
 ];
 
 /// Writes the headers, or with `check` fails if one of them would change.
 pub fn generate(check: bool) -> Result<()> {
     for (name, includes) in HEADERS {
-        let path = root().join(format!("include/tensorflow/c/{name}.h"));
+        let path = root().join("include").join(include_path(name));
         let text = header(name, includes)?;
         if fs::read_to_string(&path).ok().as_ref() != Some(&text) {
             ensure!(!check, "{} is out of date: run `cargo xtask headers`", path.display());
@@ -46,6 +47,11 @@ pub fn generate(check: bool) -> Result<()> {
     Ok(())
 }
 
+/// Our own header is the one that is not among TensorFlow's.
+fn include_path(name: &str) -> String {
+    if name == "ferroflow" { "ferroflow.h".into() } else { format!("tensorflow/c/{name}.h") }
+}
+
 fn header(name: &str, includes: &[&str]) -> Result<String> {
     let sources = root().join("ffi/src");
     let file = sources.join(format!("{name}.rs"));
@@ -53,7 +59,7 @@ fn header(name: &str, includes: &[&str]) -> Result<String> {
 
     let mut config = cbindgen::Config::from_file(root().join("cbindgen.toml")).map_err(Error::msg)?;
     config.header = Some(introduction(&fs::read_to_string(&module)?));
-    config.include_guard = Some(format!("TENSORFLOW_C_{}_H_", name.replace('/', "_").to_uppercase()));
+    config.include_guard = Some(include_path(name).replace(['/', '.'], "_").to_uppercase() + "_");
     config.includes.extend(includes.iter().map(ToString::to_string));
     let declarations = fs::read_to_string(sources.join(format!("{name}.in.h"))).ok();
     config.after_includes = declarations.map(|text| format!("\n{}", text.trim_end()));

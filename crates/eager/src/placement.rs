@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use ferroflow_log::{self as log, Level};
 use ferroflow_tensor::{DType, Result, bail, status};
 
 use crate::engine::Call;
@@ -34,7 +35,7 @@ pub(crate) fn dispatch(op: &mut Op, capacity: usize, results: &mut Handles) -> R
     }
     op.placed = Some(device);
     if op.context.logs_placement.load(Relaxed) {
-        eprintln!("Executing op {} in device {device}", op.name());
+        log::write(Level::Info, format!("Executing op {} in device {device}\n", op.name()));
     }
     let Op { context, definition, recipe, inputs, cancellation, .. } = op;
     let call = Call { definition, recipe, cancellation: cancellation.as_ref(), device, capacity };
@@ -75,7 +76,7 @@ fn gather_inputs(op: &mut Op, device: &'static Device) -> Result<()> {
             PlacementPolicy::Silent => {}
             _ if is_function || input.dtype() == DType::Resource => {}
             PlacementPolicy::SilentForInt32 if input.dtype() == DType::Int32 => {}
-            PlacementPolicy::Warn => eprintln!("Copying a tensor: {}", conflict()),
+            PlacementPolicy::Warn => log::write(Level::Warning, format!("Copying a tensor: {}\n", conflict())),
             _ => bail!("Tensors on conflicting devices: {}. Copy it, or choose another placement policy.", conflict()),
         }
     }

@@ -44,6 +44,11 @@ pub fn read(path: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The whole of a text file: UTF-8, unless a byte order mark, as editors and shells on Windows write, says otherwise.
+pub fn read_text(path: &str) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read(path)?).0.into_owned())
+}
+
 pub fn write(path: &str, bytes: &[u8]) -> Result<()> {
     let mut file = create(path)?;
     file.append(bytes)?;

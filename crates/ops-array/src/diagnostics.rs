@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use ferroflow_core::prelude::*;
+use ferroflow_log::{self as log, Level};
 
 use crate::summary::summarize;
 
@@ -57,10 +58,14 @@ fn print_v2(node: &NodeInfo) -> Result<impl Kernel + use<>> {
                 .and_then(|mut file| file.write_all(&line));
             return written.map_err(|error| Status::from(error).at(path));
         }
-        let _ = match stream.as_str() {
-            "stdout" => std::io::stdout().write_all(&line).and_then(|()| std::io::stdout().flush()),
-            _ => std::io::stderr().write_all(&line),
-        };
+        match stream.as_str() {
+            "log(info)" => log::write(Level::Info, line),
+            "log(warning)" => log::write(Level::Warning, line),
+            "log(error)" => log::write(Level::Error, line),
+            _ if log::offer(&line) => {}
+            "stdout" => _ = std::io::stdout().write_all(&line).and_then(|()| std::io::stdout().flush()),
+            _ => _ = std::io::stderr().write_all(&line),
+        }
         Ok(())
     })
 }

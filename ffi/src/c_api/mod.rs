@@ -12,6 +12,7 @@ pub mod description;
 pub mod devices;
 pub mod editing;
 pub mod function;
+pub mod gradients;
 pub mod graph;
 pub mod import;
 pub mod operation;
@@ -25,7 +26,7 @@ use std::ffi::c_char;
 use ferroflow_core::graph::tensor_from_proto;
 
 use crate::guard::guard;
-use crate::pointers::required;
+use crate::pointers::{c_string, required};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
@@ -57,6 +58,12 @@ pub unsafe extern "C" fn TF_TensorFromProto(
     })
 }
 
-/// Accepted, and has no effect: the library logs nothing.
+/// Adds a listener for the life of the process. From then on, log lines and what `PrintV2` (`tf.print`) would write to a
+/// standard stream go to the listeners instead, on whichever thread runs the op. The message is valid during the call.
 #[unsafe(no_mangle)]
-pub extern "C" fn TF_RegisterLogListener(_listener: Option<unsafe extern "C" fn(message: *const c_char)>) {}
+pub extern "C" fn TF_RegisterLogListener(listener: Option<unsafe extern "C" fn(message: *const c_char)>) {
+    if let Some(listener) = listener {
+        // SAFETY: the listener takes a terminated string, which lives until it returns.
+        ferroflow_log::listen(move |line| unsafe { listener(c_string(&String::from_utf8_lossy(line)).as_ptr()) });
+    }
+}

@@ -1,0 +1,35 @@
+//! What Ferroflow adds to TensorFlow's C API: SavedModels by their signatures, with no protobuf library.
+//!
+//! The rules of c_api.h hold here too. A model may be run by many threads at once.
+
+pub mod model;
+pub mod signatures;
+
+mod memory;
+
+use std::ffi::c_int;
+
+use ferroflow_tensor::status;
+
+use crate::c_api::session::TF_SessionOptions;
+use crate::guard::guard;
+use crate::pointers::required;
+use crate::tf_status::TF_Status;
+
+/// Sets the number of threads that one run may use, counting the caller's. With 1, no thread is started. 0, the default,
+/// means one for each CPU that the process may use, which is also the most that it gets.
+///
+/// The options serve `TF_NewSession` as well as `FF_LoadModel`. A later `TF_SetConfig` replaces this setting.
+#[unsafe(no_mangle)]
+pub extern "C" fn FF_SetNumThreads(
+    options: Option<&mut TF_SessionOptions>,
+    num_threads: c_int,
+    status: Option<&mut TF_Status>,
+) {
+    guard(status, (), || {
+        let options = &mut required(options, "options")?.0;
+        let threads = u32::try_from(num_threads).map_err(|_| status!("num_threads cannot be {num_threads}"))?;
+        *options = std::mem::take(options).with_threads(threads.try_into().unwrap_or(u16::MAX));
+        Ok(())
+    })
+}
