@@ -19,7 +19,7 @@ const INIT_SIGNATURE: &str = "__saved_model_init_op";
 const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
 const ASSETS_COLLECTION: &str = "saved_model_assets";
 
-/// The field of `SavedModel` that has its `MetaGraphDef`s, that of one which has its `MetaInfoDef`, and the tags in that.
+/// The field numbers on the way from a `SavedModel` to the tags of its graphs.
 const META_GRAPHS: u32 = 2;
 const META_INFO: u32 = 1;
 const TAGS: u32 = 4;

@@ -1,8 +1,8 @@
 // Making functions of graphs, and calling them.
 #include "graphs.h"
 
-static TF_Function *whole_graph(TF_Graph *body, const char *name, int ninputs, const TF_Output *inputs, TF_Output output) {
-  return TF_GraphToFunction(body, name, 0, -1, NULL, ninputs, inputs, 1, &output, NULL, NULL, NULL, status);
+static TF_Function *whole_graph(TF_Graph *body, int ninputs, const TF_Output *inputs, TF_Output output) {
+  return TF_GraphToFunction(body, "f", 0, -1, NULL, ninputs, inputs, 1, &output, NULL, NULL, NULL, status);
 }
 
 // f(x) = x * factor
@@ -128,7 +128,7 @@ static void a_placeholder_becomes_an_attribute_of_the_function(void) {
   TF_AddInput(description, x);
   TF_AddInput(description, constant(body, "axis", 0));
   TF_SetAttrPlaceholder(description, "exclusive", "skip");
-  TF_Function *function = whole_graph(body, "f", 1, &x, finished(description));
+  TF_Function *function = whole_graph(body, 1, &x, finished(description));
   TF_GraphCopyFunction(graph, function, NULL, status);
 
   description = TF_NewOperation(graph, "f", "call");
@@ -144,9 +144,9 @@ static void bad_functions_are_refused(void) {
   TF_Graph *body = TF_NewGraph();
   TF_Output a = placeholder(body, "a"), b = placeholder(body, "b"), sum = binary(body, "Add", "sum", a, b);
   const TF_Operation *opers[] = {sum.oper};
-  CHECK(!whole_graph(body, "f", 2, (TF_Output[]){a, a}, sum));
+  CHECK(!whole_graph(body, 2, (TF_Output[]){a, a}, sum));
   CHECK_ERROR(TF_INVALID_ARGUMENT, "appears more than once in the input list");
-  CHECK(!whole_graph(body, "f", 1, &a, output_of(sum.oper, 2)));
+  CHECK(!whole_graph(body, 1, &a, output_of(sum.oper, 2)));
   CHECK_ERROR(TF_OUT_OF_RANGE, "does not have output 2");
   CHECK(!TF_GraphToFunction(body, "f", 0, 1, opers, 1, &a, 1, &sum, NULL, NULL, NULL, status));
   CHECK_ERROR(TF_INVALID_ARGUMENT, "'b:0', of node 'sum'");

@@ -104,8 +104,8 @@ static void inputs_are_mapped_and_results_returned(void) {
 
 static void nodes_may_come_in_any_order(void) {
   TF_Graph *graph = TF_NewGraph();
-  import_message(graph,
-                 GRAPH_OF(27, node_def("z", "Neg", "y:0"), node_def("y", "Square", "x"), node_def("x", "Placeholder", 0)));
+  Message x = node_def("x", "Placeholder", NULL);
+  import_message(graph, GRAPH_OF(27, node_def("z", "Neg", "y:0"), node_def("y", "Square", "x"), x));
   CHECK_EQ(evaluate(graph, named(graph, "x"), 3, named(graph, "z")), -9);
   TF_Buffer *versions = TF_NewBuffer();
   TF_GraphVersions(graph, versions, status);

@@ -61,7 +61,8 @@ static void copy_digits(const char *name, const char *victim, Damage damage) {
     fclose(file);
     int is_victim = FILES[i] == victim;
     if (is_victim && damage == FLIPPED) bytes[length / 2] ^= 1;
-    if (!is_victim || damage != MISSING) write_file(FILES[i], bytes, is_victim && damage == TRUNCATED ? length / 2 : length);
+    if (is_victim && damage == TRUNCATED) length /= 2;
+    if (!is_victim || damage != MISSING) write_file(FILES[i], bytes, length);
   }
 }
 

@@ -29,7 +29,8 @@ static void a_session_outlives_its_graph_and_results_outlive_both(void) {
 static void a_session_is_usable_after_errors(void) {
   TF_Graph *graph = TF_NewGraph();
   TF_Output x = placeholder(graph, "pixels");
-  TF_Output y = binary(graph, "Add", "sum", x, tensor_constant(graph, "c", int_tensor((int64_t[]){2}, 1, (int[]){1, 2})));
+  TF_Output two = tensor_constant(graph, "two", int_tensor((int64_t[]){2}, 1, (int[]){1, 2}));
+  TF_Output y = binary(graph, "Add", "sum", x, two);
   TF_Session *session = new_session(graph);
   TF_Tensor *three = int_tensor((int64_t[]){3}, 1, (int[]){1, 2, 3}), *real = TF_AllocateTensor(TF_FLOAT, NULL, 0, 4);
   TF_Tensor *result;
@@ -41,7 +42,8 @@ static void a_session_is_usable_after_errors(void) {
   CHECK_ERROR(TF_INVALID_ARGUMENT, "float");
   TF_SessionRun(session, NULL, &x, &three, 1, &y, &result, 1, NULL, 0, NULL, status);
   CHECK_ERROR(TF_INVALID_ARGUMENT, "sum");
-  TF_SessionRun(session, NULL, (TF_Output[]){x, x}, (TF_Tensor *[]){three, three}, 2, &y, &result, 1, NULL, 0, NULL, status);
+  TF_Tensor *both[] = {three, three};
+  TF_SessionRun(session, NULL, (TF_Output[]){x, x}, both, 2, &y, &result, 1, NULL, 0, NULL, status);
   CHECK_ERROR(TF_INVALID_ARGUMENT, "more than once");
   TF_SessionRun(session, NULL, &x, &three, 1, (TF_Output[]){{y.oper, 1}}, &result, 1, NULL, 0, NULL, status);
   CHECK_ERROR(TF_OUT_OF_RANGE, "sum");

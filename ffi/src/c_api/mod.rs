@@ -1,9 +1,9 @@
 //! Graphs, functions and sessions.
 //!
-//! A call that can fail takes a status, and overwrites it whether it fails or not. Any pointer may be NULL without harm:
-//! the call fails with `TF_INVALID_ARGUMENT`, or returns a neutral value if it has no status. What a `TF_New` function
-//! returns is the caller's, to free with the matching `TF_Delete` function, which accepts NULL. Arguments are copied
-//! unless a comment says otherwise. Graphs and sessions may be used by many threads at once.
+//! A call that can fail takes a status, and overwrites it whether it fails or not. Any pointer may be NULL without
+//! harm: the call fails with `TF_INVALID_ARGUMENT`, or returns a neutral value if it has no status. What a `TF_New`
+//! function returns is the caller's, to free with the matching `TF_Delete` function, which accepts NULL. Arguments are
+//! copied unless a comment says otherwise. Graphs and sessions may be used by many threads at once.
 
 pub mod attr_getters;
 pub mod attr_values;

@@ -52,7 +52,7 @@ impl LoopUnderConstruction {
 
 /// Starts a loop in `g` whose variables begin as `inputs`, of which there must be at least one.
 ///
-/// After a success, build the condition and the body in the two graphs of the result, which may hold loops of their own,
+/// After a success, build the condition and the body in the two graphs of the result, which may hold loops too,
 /// and end with `TF_FinishWhile` or `TF_AbortWhile`. Those graphs can call the functions that `g` has now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_NewWhile(
@@ -93,8 +93,8 @@ pub unsafe extern "C" fn TF_NewWhile(
     })
 }
 
-/// Adds the loop to its graph, and writes the variables' last values to `outputs`. A failure leaves the graph as it was.
-/// Frees what `params` points to either way.
+/// Adds the loop to its graph, and writes the variables' last values to `outputs`. A failure leaves the graph as it
+/// was. Frees what `params` points to either way.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_FinishWhile(
     params: Option<&TF_WhileParams>,

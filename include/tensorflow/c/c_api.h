@@ -1,9 +1,9 @@
 // Graphs, functions and sessions.
 //
-// A call that can fail takes a status, and overwrites it whether it fails or not. Any pointer may be NULL without harm:
-// the call fails with `TF_INVALID_ARGUMENT`, or returns a neutral value if it has no status. What a `TF_New` function
-// returns is the caller's, to free with the matching `TF_Delete` function, which accepts NULL. Arguments are copied
-// unless a comment says otherwise. Graphs and sessions may be used by many threads at once.
+// A call that can fail takes a status, and overwrites it whether it fails or not. Any pointer may be NULL without
+// harm: the call fails with `TF_INVALID_ARGUMENT`, or returns a neutral value if it has no status. What a `TF_New`
+// function returns is the caller's, to free with the matching `TF_Delete` function, which accepts NULL. Arguments are
+// copied unless a comment says otherwise. Graphs and sessions may be used by many threads at once.
 //
 // Generated from ffi/src by `cargo xtask headers`. Do not edit.
 
@@ -121,8 +121,9 @@ TF_CAPI_EXPORT const char *TF_Version(void);
 // Replaces the type, shape and data of the tensor `to` with those of a serialized TensorProto.
 TF_CAPI_EXPORT void TF_TensorFromProto(const TF_Buffer *from, TF_Tensor *to, TF_Status *status);
 
-// Accepted, and has no effect: the library logs nothing.
-TF_CAPI_EXPORT void TF_RegisterLogListener(void (*_listener)(const char *message));
+// Adds a listener for the life of the process. From then on, log lines and what `PrintV2` (`tf.print`) would write to a
+// standard stream go to the listeners instead, on whichever thread runs the op. The message is valid during the call.
+TF_CAPI_EXPORT void TF_RegisterLogListener(void (*listener)(const char *message));
 
 // Returns an attribute's type and size.
 TF_CAPI_EXPORT
@@ -663,6 +664,33 @@ int TF_GraphGetFunctions(struct TF_Graph *g,
                          int max_func,
                          TF_Status *status);
 
+// As `TF_AddGradientsWithPrefix`, in a fresh scope: `gradients`, or else `gradients_1`, and so on.
+TF_CAPI_EXPORT
+void TF_AddGradients(struct TF_Graph *g,
+                     struct TF_Output *y,
+                     int ny,
+                     struct TF_Output *x,
+                     int nx,
+                     struct TF_Output *dx,
+                     TF_Status *status,
+                     struct TF_Output *dy);
+
+// Adds operations for the derivatives of the sum of all `y` with respect to each `x`, and writes those `nx` to `dy`.
+//
+// `dx` has a weight for each `y`, of its shape, or is NULL for ones. The operations go in the scope `prefix`, which must
+// be unused, or NULL for a fresh one. A result's `oper` is NULL if only ops that stop gradients lead from its `x` to the
+// `y`. It is an error if nothing leads there, or an op without a gradient does; the graph is then left as it was.
+TF_CAPI_EXPORT
+void TF_AddGradientsWithPrefix(struct TF_Graph *g,
+                               const char *prefix,
+                               struct TF_Output *y,
+                               int ny,
+                               struct TF_Output *x,
+                               int nx,
+                               struct TF_Output *dx,
+                               TF_Status *status,
+                               struct TF_Output *dy);
+
 // Returns a new, empty graph.
 TF_CAPI_EXPORT struct TF_Graph *TF_NewGraph(void);
 
@@ -1058,7 +1086,7 @@ struct TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResultsNoSerializatio
 
 // Starts a loop in `g` whose variables begin as `inputs`, of which there must be at least one.
 //
-// After a success, build the condition and the body in the two graphs of the result, which may hold loops of their own,
+// After a success, build the condition and the body in the two graphs of the result, which may hold loops too,
 // and end with `TF_FinishWhile` or `TF_AbortWhile`. Those graphs can call the functions that `g` has now.
 TF_CAPI_EXPORT
 struct TF_WhileParams TF_NewWhile(struct TF_Graph *g,
@@ -1066,8 +1094,8 @@ struct TF_WhileParams TF_NewWhile(struct TF_Graph *g,
                                   int ninputs,
                                   TF_Status *status);
 
-// Adds the loop to its graph, and writes the variables' last values to `outputs`. A failure leaves the graph as it was.
-// Frees what `params` points to either way.
+// Adds the loop to its graph, and writes the variables' last values to `outputs`. A failure leaves the graph as it
+// was. Frees what `params` points to either way.
 TF_CAPI_EXPORT void TF_FinishWhile(const struct TF_WhileParams *params, TF_Status *status, struct TF_Output *outputs);
 
 // Frees what `params` points to, without adding the loop.
