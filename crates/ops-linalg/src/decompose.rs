@@ -26,11 +26,11 @@ pub(crate) fn register(ops: &mut Registry) {
     Algorithm { sizes: eigen_sizes, real, complex: eigen, batches: Batches::Equal }.register(ops, &["Eig"]);
 }
 
-/// A matrix that is not positive definite gives NaN.
+/// A matrix that is not positive definite gives a triangle of NaN.
 fn cholesky<T: Scalar>(_: &Options, inputs: Vec<Matrix<T>>) -> Results<T> {
     let [a] = unpack(inputs)?;
     let n = a.rows;
-    Ok(vec![cholesky::cholesky(a).unwrap_or_else(|| Matrix::undefined(n, n))])
+    Ok(vec![cholesky::cholesky(a).unwrap_or_else(|| Matrix::undefined(n, n).upper(n).adjoint())])
 }
 
 /// The symmetric part of `L^-* P L^-1`, where P is the lower triangle of `L* G` with its diagonal halved.
@@ -115,11 +115,11 @@ fn hermitian_eigen<T: Scalar>(options: &Options, inputs: Vec<Matrix<T>>) -> Resu
     Ok(vec![Matrix::from_reals(&values), vectors])
 }
 
-/// The first row holds the eigenvalues, and each later row a vector.
+/// The first row holds the eigenvalues, and each vector stands below its value.
 fn stacked_eigen<T: Scalar>(options: &Options, inputs: Vec<Matrix<T>>) -> Results<T> {
     let [values, vectors] = unpack(hermitian_eigen(options, inputs)?)?;
     let n = values.rows;
-    Ok(vec![Matrix::from_fn(n + 1, n, &|i, j| if i == 0 { values[(j, 0)] } else { vectors[(j, i - 1)] })])
+    Ok(vec![Matrix::from_fn(n + 1, n, &|i, j| if i == 0 { values[(j, 0)] } else { vectors[(i - 1, j)] })])
 }
 
 fn eigen(options: &Options, inputs: Vec<Matrix<C128>>) -> Results<C128> {

@@ -40,6 +40,7 @@ fn dense_shape(cx: &mut ShapeContext) -> Result<()> {
     match (size.known(), values.rank()) {
         (Some(_), Some(2)) => cx.set_output(0, [values.dim(0), size]),
         (Some(_), Some(_)) => cx.set_output(0, [size]),
+        (None, Some(rank)) => cx.set_output(0, PartialShape::of_rank(rank)?),
         _ => Ok(()),
     }
 }
@@ -119,9 +120,13 @@ impl<'a> Samples<'a> {
     /// The total for each of `len` bins, given the bin of each value. The weights are the last input, and may be empty.
     fn tally(&self, cx: &Context, bins: &[i64], len: usize, is_binary: bool) -> Result<Tensor> {
         let weights = cx.input(cx.input_count() - 1);
-        if !weights.is_empty() {
-            weights.with_shape(self.values.shape(), "weights, like the values,")?;
-        }
+        let fits =
+            weights.shape() == self.values.shape() || cx.node().op() == "Bincount" && weights.len() == bins.len();
+        ensure!(
+            fits || weights.is_empty(),
+            "weights must be empty or have the shape of the values, got {}",
+            weights.shape()
+        );
         if !weights.is_empty() && !is_binary {
             let (zero, routes) = (Tensor::zeros(weights.dtype(), [])?, Routes { targets: bins, sources: None });
             return scatter(&SUM, zero, weights, routes, &[len], cx.pool())?.cast(weights.dtype());

@@ -18,7 +18,7 @@ fn regress(cx: &mut Context) -> Result<()> {
     {
         for &value in &*row {
             let mut pool = (value, 1);
-            while let Some(before) = pools.pop_if(|before| mean(*before) <= mean(pool)) {
+            while let Some(before) = pools.pop_if(|before| mean(*before) < mean(pool)) {
                 pool = (pool.0 + before.0, pool.1 + before.1);
             }
             pools.push(pool);

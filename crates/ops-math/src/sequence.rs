@@ -2,6 +2,8 @@
 
 use ferroflow_core::prelude::*;
 
+use crate::precision::{no_kernel, widenings};
+
 pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("Range", range_shape, range);
     ops.add_fn("LinSpace", lin_space_shape, lin_space).types("T", DTypeSet::FLOAT);
@@ -43,15 +45,19 @@ fn range_len(bounds: [&Tensor; 3]) -> Result<usize> {
 
 fn range(cx: &mut Context) -> Result<()> {
     let [start, limit, delta] = cx.inputs();
-    let mut result = Tensor::for_overwrite(start.dtype(), [range_len([start, limit, delta])?])?;
-    dispatch!([i32, i64, f32, f64, f16, bf16, i8, i16, u16, u32], start.dtype(), T => {
-        let (mut next, delta) = (*start.as_single::<T>("start")?, *delta.as_single::<T>("delta")?);
-        for element in result.data_mut()? {
-            (*element, next) = (next, next.plus(delta));
+    let len = range_len([start, limit, delta])?;
+    let dtype = widenings(start.dtype()).find(|&dtype| DTypeSet::INDEX.union(DTypeSet::WIDE).contains(dtype));
+    let dtype = dtype.ok_or_else(|| no_kernel(start.dtype()))?;
+    let (start, delta, mut result) = (start.cast(dtype)?, delta.cast(dtype)?, Tensor::for_overwrite(dtype, [len])?);
+
+    dispatch!([i32, i64, f32, f64], start.dtype(), T => {
+        let (start, delta) = (*start.as_single::<T>("start")?, *delta.as_single::<T>("delta")?);
+        for (i, element) in result.data_mut::<T>()?.iter_mut().enumerate() {
+            *element = start.plus(delta.times(i as T));
         }
         Result::Ok(())
     })?;
-    cx.set_output(0, result)
+    cx.set_output(0, result.cast(cx.output_dtype(0))?)
 }
 
 fn lin_space_shape(cx: &mut ShapeContext) -> Result<()> {

@@ -18,7 +18,7 @@ pub(super) fn register(ops: &mut Registry) {
     add("GreaterEqual", loops![zip2: [f32, f64, i32, i64, u8, u64] => |x, y| x >= y]);
     ops.add("Equal", equality_shape, |node| equality(node, true));
     ops.add("NotEqual", equality_shape, |node| equality(node, false));
-    ops.add("ApproximateEqual", shapes::merged, approximate_equal).types("T", DTypeSet::FLOAT);
+    ops.add("ApproximateEqual", shapes::unchanged, approximate_equal).types("T", DTypeSet::FLOAT);
     Function::new(loops![zip1: [f32, f64] => T::is_nan]).unary(ops, "IsNan");
     Function::new(loops![zip1: [f32, f64] => T::is_infinite]).unary(ops, "IsInf");
     Function::new(loops![zip1: [f32, f64] => T::is_finite]).unary(ops, "IsFinite");

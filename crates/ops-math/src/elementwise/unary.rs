@@ -84,7 +84,11 @@ fn register_transcendental(ops: &mut Registry) {
 
 /// Each takes the function's result `y` and the gradient `dy` for it.
 fn register_gradients(ops: &mut Registry) {
-    let mut add = |names, loops| Function::new(loops).checked(same_shapes).register(ops, names, shapes::unchanged);
+    let mut add = |names: &[&'static str], loops| {
+        for name in names {
+            ops.add(name, shapes::unchanged, move |node| gradient(node, Function::new(loops)));
+        }
+    };
     add(&["TanhGrad"], loops![zip2: [f32, f64, C128] => |y, dy| dy * (1.0 - y * y)]);
     add(&["SigmoidGrad"], loops![zip2: [f32, f64, C128] => |y, dy| dy * y * (1.0 - y)]);
     add(
@@ -96,6 +100,19 @@ fn register_gradients(ops: &mut Registry) {
         &["RsqrtGrad"],
         loops![zip2: [f32, f64] => |y, dy| -0.5 * dy * y * (y * y); [C128] => |y, dy| -0.5 * dy * (y * y * y).conj()],
     );
+}
+
+/// The inputs need only have equally many elements.
+fn gradient(node: &NodeInfo, function: Function) -> Result<impl Kernel + use<>> {
+    let map = function.map_for(node)?;
+    kernel(move |cx| {
+        let [y, dy] = cx.inputs();
+        if y.shape() == dy.shape() {
+            return map.run(cx);
+        }
+        let dy = dy.clone().reshaped(y.shape())?;
+        map.run_on(cx, 1, Some(&dy))
+    })
 }
 
 pub(super) fn same_shapes(cx: &Context) -> Result<()> {

@@ -102,6 +102,9 @@ fn mean(input: &Tensor, axes: &dyn Fn(usize) -> bool, shape: Shape, pool: &Pool)
         DType::UInt64 => SUM.reduce(input, axes, shape, pool)?.cast(DType::UInt64)?,
         _ => SUM.reduce(input, axes, shape, pool)?,
     };
+    if count == 0 && DTypeSet::COMPLEX.contains(sums.dtype()) {
+        return Ok(sums);
+    }
     if sums.dtype() == DType::Float {
         sums.data_mut::<f32>()?.iter_mut().for_each(|sum| *sum /= count as f32);
         return Ok(sums);

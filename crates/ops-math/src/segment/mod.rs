@@ -79,7 +79,7 @@ fn sorted(cx: &mut Context, kind: Kind) -> Result<()> {
     let (reducer, routes) = (kind.reducer(), Routes { targets: &ids, sources: None });
     let mut output = scatter(reducer, (reducer.identity)(data.dtype())?, data, routes, &shape, cx.pool())?;
     match kind {
-        Kind::Mean if data.dtype() == DType::UInt64 => {
+        Kind::Mean if DTypeSet::INT.contains(data.dtype()) => {
             output = divide_rows(output.cast(data.dtype())?, &ids, |n| n, cx.pool())?
         }
         Kind::Mean => output = divide_rows(output, &ids, |n| n, cx.pool())?,

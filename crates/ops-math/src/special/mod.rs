@@ -20,13 +20,16 @@ pub(crate) fn register(ops: &mut Registry) {
     }
     Function::costly(loops![zip1: [f64] => libm::erf]).simd(simd!(unary Erf)).unary(ops, "Erf");
     Function::costly(loops![zip1: [f64] => libm::erfc]).simd(simd!(unary Erfc)).unary(ops, "Erfc");
+    // The growth is computed in the op's own dtype, so that it overflows where TensorFlow's does.
+    Function::costly(loops![zip1: [f32, f64] => |x| T::from_f64(bessel::scaled_i(0, x.as_f64())) * x.abs().exp()])
+        .unary(ops, "BesselI0");
+    Function::costly(loops![zip1: [f32, f64] => |x| T::from_f64(bessel::scaled_i(1, x.as_f64())) * x.abs().exp()])
+        .unary(ops, "BesselI1");
     add! { zip1, unary:
         "Erfinv" => normal::inverse_erf,
         "Ndtri" => normal::quantile,
         "Lgamma" => libm::lgamma,
         "Digamma" => gamma::digamma,
-        "BesselI0" => |x| bessel::scaled_i(0, x) * x.abs().exp(),
-        "BesselI1" => |x| bessel::scaled_i(1, x) * x.abs().exp(),
         "BesselI0e" => |x| bessel::scaled_i(0, x),
         "BesselI1e" => |x| bessel::scaled_i(1, x),
         "BesselK0" => |x| bessel::scaled_k(0, x) * (-x).exp(),

@@ -1,5 +1,7 @@
 //! `Cast`.
 
+mod narrow;
+
 use ferroflow_core::prelude::*;
 
 pub(crate) fn register(ops: &mut Registry) {
@@ -12,8 +14,10 @@ fn cast(node: &NodeInfo) -> Result<impl Kernel + use<>> {
         (true, Some(from @ 23..), Some(to)) => from.saturating_sub(to),
         _ => 0,
     };
+    let is_narrow = narrow::applies(from, to);
     kernel(move |cx| {
         let result = match dropped_bits {
+            0 if is_narrow => narrow::cast(cx.input(0), to)?,
             0 => cx.input(0).cast(to)?,
             _ => truncated(cx.take_input(0), dropped_bits)?.cast(to)?,
         };
