@@ -7,7 +7,6 @@ use crate::copy::{Strides, strided, strided_as};
 
 pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("Tile", tile_shape, tile);
-    ops.add_fn("TileGrad", shapes::unknown, tile_grad).types("T", DTypeSet::NUMBER);
     ops.add_fn("BroadcastTo", broadcast_to_shape, broadcast_to);
     ops.add_fn("BroadcastArgs", broadcast_args_shape, broadcast_args);
     ops.add_fn("BroadcastGradientArgs", gradient_args_shape, gradient_args);
@@ -40,24 +39,6 @@ fn tile(cx: &mut Context) -> Result<()> {
         }
     }
     cx.set_output(0, strided_as(cx.pool(), input, 0, &walk, &strides, shape)?)
-}
-
-/// Sums the tiles, one axis at a time.
-fn tile_grad(cx: &mut Context) -> Result<()> {
-    let mut result = cx.input(0).clone();
-    for (axis, times) in multiples(cx)?.into_iter().map(|times| times as usize).enumerate() {
-        let (size, strides) = (result.shape()[axis], result.shape().strides());
-        ensure!(times > 0 && size % times == 0, "dimension {axis} of size {size} is not {times} tiles");
-        let shape = result.shape().with_dim(axis, size / times);
-        let tile =
-            |index: usize| strided(cx.pool(), &result, index * shape[axis] * strides[axis] as usize, &shape, &strides);
-        let mut sum = tile(0)?;
-        if !sum.is_empty() {
-            (1..times).try_for_each(|index| sum.accumulate(&tile(index)?))?;
-        }
-        result = sum;
-    }
-    cx.set_output(0, result)
 }
 
 fn broadcast_to_shape(cx: &mut ShapeContext) -> Result<()> {

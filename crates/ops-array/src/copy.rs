@@ -46,8 +46,21 @@ impl Plane {
     #[inline(never)]
     pub fn copy<T: Element>(self, to: &mut [T], from: &[T], start: usize) {
         let Plane { rows, columns, pitch, steps: [row_step, step] } = self;
-        if row_step == 1 && step > 1 && rows > 1 {
+        if row_step == 1 && step > 4 && rows > 1 {
             return transpose(self, to, &from[start..]);
+        }
+        if const { size_of::<T>() <= 8 && !std::mem::needs_drop::<T>() } && row_step >= 0 {
+            let from = &from[start..];
+            match (columns, step) {
+                (1, _) => return self.copy_narrow::<T, 1>(to, from),
+                (2, 1) => return self.copy_narrow::<T, 2>(to, from),
+                (3, 1) => return self.copy_narrow::<T, 3>(to, from),
+                (4, 1) => return self.copy_narrow::<T, 4>(to, from),
+                (_, 2) => return self.copy_spaced::<T, 2>(to, from),
+                (_, 3) => return self.copy_spaced::<T, 3>(to, from),
+                (_, 4) => return self.copy_spaced::<T, 4>(to, from),
+                _ => {}
+            }
         }
         let lines = to.chunks_mut(pitch).take(rows).enumerate();
         let lines = lines.map(|(row, to)| (&mut to[..columns], start.wrapping_add_signed(row as isize * row_step)));
@@ -63,6 +76,24 @@ impl Plane {
                     at = at.wrapping_add_signed(step);
                 }
             }),
+        }
+    }
+
+    /// Rows of `N` neighbours, such as the channels of a pixel, each of which is one or two moves.
+    fn copy_narrow<T: Clone, const N: usize>(self, to: &mut [T], from: &[T]) {
+        for row in 0..self.rows {
+            let (target, source) = (row * self.pitch, row * self.steps[0] as usize);
+            to[target..target + N].clone_from_slice(&from[source..source + N]);
+        }
+    }
+
+    /// Columns that are `N` apart, which the compiler picks with shuffles once it knows `N`.
+    fn copy_spaced<T: Clone, const N: usize>(self, to: &mut [T], from: &[T]) {
+        for row in 0..self.rows {
+            let Some((last, to)) = to[row * self.pitch..][..self.columns].split_last_mut() else { return };
+            let (groups, rest) = from[row * self.steps[0] as usize..].split_at(to.len() * N);
+            to.iter_mut().zip(groups.as_chunks::<N>().0).for_each(|(to, group)| *to = group[0].clone());
+            *last = rest[0].clone();
         }
     }
 }

@@ -179,15 +179,31 @@ fn gather_nd_shape(cx: &mut ShapeContext) -> Result<()> {
 /// The row-major position among `dims` of each of `count` index tuples. One that is out of range gives an error, or -1
 /// if it is to be ignored.
 pub(crate) fn flatten_indices(indices: &Tensor, count: usize, dims: &[usize], ignore: bool) -> Result<Vec<i64>> {
-    let (indices, mut positions) = (indices.ints()?, try_vec(0, count)?);
-    for (row, (position, tuple)) in positions.iter_mut().zip(indices.chunks(dims.len().max(1))).enumerate() {
-        let (mut flat, mut fits) = (0i64, true);
-        for (&index, &size) in tuple.iter().zip(dims) {
-            fits &= (index as usize) < size;
-            flat = flat.wrapping_mul(size as i64).wrapping_add(index);
+    #[inline(always)]
+    fn flatten<I: Copy + Into<i64>>(positions: &mut [i64], indices: &[I], dims: &[usize]) {
+        for (position, tuple) in positions.iter_mut().zip(indices.chunks_exact(dims.len())) {
+            let (mut flat, mut fits) = (0i64, true);
+            for (&index, &size) in tuple.iter().zip(dims) {
+                fits &= (index.into() as usize) < size;
+                flat = flat.wrapping_mul(size as i64).wrapping_add(index.into());
+            }
+            *position = if fits { flat } else { -1 };
         }
-        ensure!(fits || ignore, "indices[{row}] = {tuple:?} does not index into shape {dims:?}");
-        *position = if fits { flat } else { -1 };
+    }
+    let mut positions = try_vec(0, count)?;
+    let indices = &if indices.dtype() == DType::Int32 { indices.clone() } else { indices.cast(DType::Int64)? };
+    dispatch!(Index, indices.dtype(), I => indices.data::<I>().map(|indices| match *dims {
+        [] => {}
+        [rows] => flatten(&mut positions, indices, &[rows]),
+        [rows, columns] => flatten(&mut positions, indices, &[rows, columns]),
+        _ => flatten(&mut positions, indices, dims),
+    }))?;
+    if !ignore && positions.iter().fold(0, |all, position| all | position) < 0 {
+        let row = positions.iter().take_while(|&&position| position >= 0).count();
+        bail!(
+            "indices[{row}] = {:?} does not index into shape {dims:?}",
+            &indices.ints()?[row * dims.len()..][..dims.len()]
+        );
     }
     Ok(positions)
 }

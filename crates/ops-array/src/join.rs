@@ -141,7 +141,7 @@ fn parallel_concat(node: &NodeInfo) -> Result<impl Kernel + use<>> {
 }
 
 fn concat_offset_shape(cx: &mut ShapeContext) -> Result<()> {
-    (1..cx.input_count()).try_for_each(|index| cx.set_output(index - 1, cx.input(index).with_rank(1)?))
+    (1..cx.input_count()).try_for_each(|index| cx.forward(index, index - 1))
 }
 
 fn concat_offset(cx: &mut Context) -> Result<()> {

@@ -2,43 +2,64 @@
 
 use ferroflow_core::prelude::*;
 
-use crate::arguments::int_vector;
+use crate::arguments::{Ints, int_vector};
 
 pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("Where", |cx| cx.set_output(0, PartialShape::matrix(Dim::UNKNOWN, cx.input(0).rank())), where_true);
     ops.add_fn("UnravelIndex", unravel_shape, unravel);
 }
 
+/// A bit for each byte, which is set unless the byte is zero.
+fn pack_bits(bytes: &[u8]) -> Vec<u64> {
+    let word = |bytes: &[u8]| {
+        let mut flags = [0; 64];
+        flags.iter_mut().zip(bytes).for_each(|(flag, &byte)| *flag = u8::from(byte != 0));
+        // The product has the low bits of eight bytes side by side in its top byte.
+        let eight = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().rev().fold(0, |word, flags| word << 8 | eight(flags))
+    };
+    bytes.chunks(64).map(word).collect()
+}
+
+/// Steps to the next index in row-major order.
+fn advance(index: &mut [i64], shape: &[usize]) {
+    for (index, &size) in index.iter_mut().zip(shape).rev() {
+        *index += 1;
+        if *index < size as i64 {
+            return;
+        }
+        *index = 0;
+    }
+}
+
 fn where_true(cx: &mut Context) -> Result<()> {
-    let input = cx.input(0);
+    let input = cx.input(0).with_rank_at_least(1, "condition")?;
     let mask = match input.dtype() {
         DType::Bool => input.clone(),
         dtype => dispatch!(Number, dtype, T => {
             Tensor::from_iter([input.len()], input.data::<T>()?.iter().map(|&value| value != T::ZERO))
         })?,
     };
-    let (mask, rank) = (mask.bytes()?, input.rank());
-    let count = mask.iter().map(|&byte| usize::from(byte != 0)).sum();
+    let (words, rank) = (pack_bits(mask.bytes()?), input.rank());
+    let count = words.iter().map(|word| word.count_ones() as usize).sum();
     let mut result = Tensor::for_overwrite(DType::Int64, [count, rank])?;
-    let (to, mut next) = (result.data_mut::<i64>()?, 0);
-    if !to.is_empty() {
-        let mut outer = vec![0i64; rank - 1];
-        for line in mask.chunks(input.last_dim()) {
-            // Every column is written and only the true ones are kept, which spares a branch that is hard to predict.
-            let first = next;
-            for (column, &byte) in line.iter().enumerate() {
-                let Some(slot) = to.get_mut(next + rank - 1) else { break };
-                *slot = column as i64;
-                next += if byte != 0 { rank } else { 0 };
+    let mut rows = result.data_mut::<i64>()?.chunks_exact_mut(rank);
+    let (mut outer, width, mut line_start) = (Ints::from_elem(0, rank - 1), input.last_dim(), 0);
+    for (block, mut word) in words.into_iter().enumerate() {
+        for row in rows.by_ref().take(word.count_ones() as usize) {
+            let position = block * 64 + word.trailing_zeros() as usize;
+            word &= word - 1;
+            while position >= line_start + width {
+                line_start += width;
+                advance(&mut outer, input.shape());
             }
-            for (axis, &index) in outer.iter().enumerate() {
-                to[first..next].iter_mut().skip(axis).step_by(rank).for_each(|slot| *slot = index);
-            }
-            for (index, &size) in outer.iter_mut().zip(input.shape().iter()).rev() {
-                *index = if *index + 1 == size as i64 { 0 } else { *index + 1 };
-                if *index != 0 {
-                    break;
-                }
+            match row {
+                [column] => *column = position as i64,
+                [line, column] => (*line, *column) = (outer[0], (position - line_start) as i64),
+                _ => row
+                    .iter_mut()
+                    .zip(outer.iter().chain(&[(position - line_start) as i64]))
+                    .for_each(|(to, from)| *to = *from),
             }
         }
     }

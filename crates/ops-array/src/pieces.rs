@@ -3,7 +3,7 @@
 use ferroflow_core::prelude::*;
 use smallvec::SmallVec;
 
-use crate::copy::{copy_run, cost};
+use crate::copy::{Plane, copy_run, cost};
 
 /// Where a stretch of an output's axis comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +24,30 @@ struct Axis {
     from_stride: usize,
 }
 
+impl Axis {
+    /// Whether rows of `len` elements along this last axis are better filled a piece at a time than a row at a time.
+    fn is_short_and_forward(&self, len: usize) -> bool {
+        len <= 16 && !self.pieces.iter().any(|piece| matches!(piece.1, Source::Backward(_)))
+    }
+}
+
+fn fill_by_columns<T: Element>(to: &mut [T], pitch: usize, from: &[T], row_step: usize, axis: &Axis, constant: &T) {
+    const BAND: usize = 256;
+    for (band, to) in to.chunks_mut(BAND * pitch).enumerate() {
+        let (rows, mut left) = (to.len() / pitch, 0);
+        for &(len, source) in axis.pieces.iter().filter(|piece| piece.0 > 0) {
+            let (from, start, steps) = match source {
+                Source::Forward(first) => {
+                    (from, band * BAND * row_step + first * axis.from_stride, [row_step as isize, 1])
+                }
+                _ => (std::slice::from_ref(constant), 0, [0, 0]),
+            };
+            Plane { rows, columns: len * axis.to_stride, pitch, steps }.copy(&mut to[left..], from, start);
+            left += len * axis.to_stride;
+        }
+    }
+}
+
 /// Fills `to`, which holds the entries of the first axis from `first` on. It recurses once for each axis.
 fn fill<T: Element>(mut to: &mut [T], mut first: usize, from: &[T], axes: &[Axis], constant: &T) {
     let Some((&Axis { ref pieces, to_stride, from_stride }, inner)) = axes.split_first() else { return };
@@ -40,6 +64,17 @@ fn fill<T: Element>(mut to: &mut [T], mut first: usize, from: &[T], axes: &[Axis
             }
             Source::Forward(start) if inner.is_empty() => {
                 copy_run(part, &from[(start + skipped) * from_stride..]);
+                continue;
+            }
+            Source::Forward(start) if inner.len() == 1 && inner[0].is_short_and_forward(to_stride) => {
+                fill_by_columns(
+                    part,
+                    to_stride,
+                    &from[(start + skipped) * from_stride..],
+                    from_stride,
+                    &inner[0],
+                    constant,
+                );
                 continue;
             }
             Source::Forward(start) => (start + skipped, 1),

@@ -2,7 +2,7 @@
 
 use ferroflow_core::prelude::*;
 
-use crate::arguments::{int_list, of_rank};
+use crate::arguments::{int_vector, of_rank};
 use crate::copy::strided;
 
 pub(crate) fn register(ops: &mut Registry) {
@@ -24,7 +24,7 @@ fn slice_shape(cx: &mut ShapeContext) -> Result<()> {
 
 fn slice(cx: &mut Context) -> Result<()> {
     let input = cx.input(0);
-    let (begin, sizes) = (int_list(cx.input(1), "begin")?, int_list(cx.input(2), "size")?);
+    let (begin, sizes) = (int_vector(cx.input(1), "begin")?, int_vector(cx.input(2), "size")?);
     let fits = begin.len() == input.rank() && sizes.len() == input.rank();
     ensure!(fits, "Expected begin and size to be vectors of size {}, got {begin:?} and {sizes:?}", input.rank());
     let (strides, mut shape, mut start) = (input.shape().strides(), input.shape().clone(), 0usize);

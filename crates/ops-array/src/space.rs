@@ -3,29 +3,19 @@
 use ferroflow_core::prelude::*;
 
 use crate::arguments::{divide_evenly, int_vector};
-use crate::copy::{Strides, strided, strided_as};
-use crate::pad::{Paddings, padded, read_paddings};
+use crate::copy::{Plane, Strides, cost, strided_as};
+use crate::pad::{Paddings, read_paddings};
 
 pub(crate) fn register(ops: &mut Registry) {
     for name in ["SpaceToBatch", "SpaceToBatchND"] {
-        ops.add(name, |cx| batch_shape(cx, to_batch_dims), |node| batch_kernel(node, space_to_batch));
+        ops.add(name, |cx| batch_shape(cx, to_batch_dims), |node| batch_kernel(node, true));
     }
     for name in ["BatchToSpace", "BatchToSpaceND"] {
-        ops.add(name, |cx| batch_shape(cx, from_batch_dims), |node| batch_kernel(node, batch_to_space));
+        ops.add(name, |cx| batch_shape(cx, from_batch_dims), |node| batch_kernel(node, false));
     }
     for name in ["SpaceToDepth", "DepthToSpace"] {
         ops.add(name, |cx| cx.set_output(0, Depth::new(cx.node())?.output(cx.input(0))?), Depth::new);
     }
-}
-
-/// The axes of `input`, seen as having shape `view`, in another order and then as shape `result`.
-fn shuffle(pool: &Pool, input: &Tensor, view: &Shape, order: &[usize], result: Shape) -> Result<Tensor> {
-    if input.is_empty() {
-        return Tensor::zeros(input.dtype(), result);
-    }
-    let dense = view.strides();
-    let strides: Strides = order.iter().map(|&axis| dense[axis]).collect();
-    strided_as(pool, input, 0, &order.iter().map(|&axis| view[axis]).collect::<Shape>(), &strides, result)
 }
 
 /// Changes the batch and the spatial sizes, given the block and the margins if they are known.
@@ -84,9 +74,63 @@ fn batch_shape(cx: &mut ShapeContext, resize: Resize) -> Result<()> {
     cx.set_output(0, resized(&input, &block, margins.transpose()?.as_ref(), resize)?)
 }
 
-type Move = fn(&Pool, &Tensor, &[usize], &Paddings) -> Result<Tensor>;
+/// How the elements of a tensor in space correspond to those of its blocks in the batch.
+struct Blocks<'a> {
+    space: &'a Shape,
+    batched: &'a Shape,
+    block: &'a [usize],
+    margins: &'a Paddings,
+}
 
-fn batch_kernel(node: &NodeInfo, run: Move) -> Result<impl Kernel + use<>> {
+impl Blocks<'_> {
+    /// The last spatial axis, and the number of elements in each of its entries.
+    fn line(&self) -> (usize, usize) {
+        (self.block.len(), self.space[self.block.len() + 1..].iter().product())
+    }
+
+    /// Fills the line of the batched tensor that has this row-major number.
+    fn fill_batched<T: Element>(&self, to: &mut [T], mut line: usize, from: &[T], strides: &[isize]) {
+        let (last, depth) = self.line();
+        let lines: usize = self.batched[1..last].iter().product();
+        let (image, mut phase) = (line / lines % self.space[0], line / lines / self.space[0]);
+        let (step, [before, _]) = (self.block[last - 1], self.margins[last - 1]);
+        let (shift, mut start) = (phase % step, Some(image * strides[0] as usize));
+        phase /= step;
+        for axis in (1..last).rev() {
+            let (size, block) = (self.batched[axis], self.block[axis - 1]);
+            let index = (line % size * block + phase % block).wrapping_sub(self.margins[axis - 1][0]);
+            start = start.filter(|_| index < self.space[axis]).map(|start| start + index * strides[axis] as usize);
+            (line, phase) = (line / size, phase / block);
+        }
+        let [first, end] = [before, before + self.space[last]].map(|edge| edge.saturating_sub(shift).div_ceil(step));
+        let Some(start) = start.filter(|_| first < end) else { return to.fill(T::default()) };
+        to[..first * depth].fill(T::default());
+        to[end * depth..].fill(T::default());
+        let plane = Plane { rows: end - first, columns: depth, pitch: depth, steps: [(step * depth) as isize, 1] };
+        plane.copy(&mut to[first * depth..], from, start + (first * step + shift - before) * depth);
+    }
+
+    /// Fills the line of the tensor in space that has this row-major number.
+    fn fill_space<T: Element>(&self, to: &mut [T], mut line: usize, from: &[T], strides: &[isize]) {
+        let (last, depth) = self.line();
+        let (step, [before, _]) = (self.block[last - 1], self.margins[last - 1]);
+        let phase_stride = self.space[0] * strides[0] as usize;
+        let (mut start, mut phases) = (0, step);
+        for axis in (1..last).rev() {
+            let (index, block) = (line % self.space[axis] + self.margins[axis - 1][0], self.block[axis - 1]);
+            start += index / block * strides[axis] as usize + index % block * phases * phase_stride;
+            (line, phases) = (line / self.space[axis], phases * block);
+        }
+        for first in 0..step.min(self.space[last]) {
+            let (index, rows) = (first + before, (self.space[last] - first).div_ceil(step));
+            let start = start + line * strides[0] as usize + index % step * phase_stride + index / step * depth;
+            let plane = Plane { rows, columns: depth, pitch: step * depth, steps: [depth as isize, 1] };
+            plane.copy(&mut to[first * depth..], from, start);
+        }
+    }
+}
+
+fn batch_kernel(node: &NodeInfo, to_batch: bool) -> Result<impl Kernel + use<>> {
     let fixed = fixed_block(node)?;
     kernel(move |cx| {
         let (input, block) = match &fixed {
@@ -94,42 +138,37 @@ fn batch_kernel(node: &NodeInfo, run: Move) -> Result<impl Kernel + use<>> {
             None => (cx.input(0), read_block(cx.input(1))?),
         };
         let margins = read_paddings(cx.input(cx.input_count() - 1), block.len(), "paddings or crops")?;
-        cx.set_output(0, run(cx.pool(), input, &block, &margins)?)
+        let resize = if to_batch { to_batch_dims } else { from_batch_dims };
+        let shape = resized(&input.shape().into(), &block, Some(&margins), resize)?.to_shape();
+        let shape = shape.ok_or_else(|| status!("margins {margins:?} and block {block} do not fit {input}"))?;
+        if block.is_empty() {
+            return cx.set_output(0, input.clone());
+        }
+        if input.is_empty() || shape.contains(&0) {
+            return cx.set_output(0, Tensor::zeros(input.dtype(), shape)?);
+        }
+        let (space, batched) = if to_batch { (input.shape(), &shape) } else { (&shape, input.shape()) };
+        let (blocks, strides) = (Blocks { space, batched, block: &block, margins: &margins }, input.shape().strides());
+        let (mut result, len) = (Tensor::for_overwrite(input.dtype(), &shape)?, shape[block.len()..].iter().product());
+        dispatch!([Bits<4>, Bits<8>, Bits<1>, Bits<2>, Bits<16>], input.dtype(), T => {
+            let (from, fill) = (input.data::<T>()?, if to_batch { Blocks::fill_batched } else { Blocks::fill_space });
+            cx.pool().for_chunks(result.data_mut()?, len, 100 + cost::<T>(len), |first, to| {
+                to.chunks_mut(len).zip(first..).for_each(|(to, line)| fill(&blocks, to, line, from, &strides));
+            });
+            Ok(())
+        })?;
+        cx.set_output(0, result)
     })
 }
 
-fn output_shape(input: &Tensor, block: &[usize], margins: &Paddings, resize: Resize) -> Result<Shape> {
-    let shape = resized(&input.shape().into(), block, Some(margins), resize)?.to_shape();
-    shape.ok_or_else(|| status!("margins {margins:?} and block {block:?} do not fit shape {}", input.shape()))
-}
-
-fn space_to_batch(pool: &Pool, input: &Tensor, block: &[usize], paddings: &Paddings) -> Result<Tensor> {
-    let (shape, count) = (output_shape(input, block, paddings, to_batch_dims)?, block.len());
-    let mut all = Paddings::from_elem([0, 0], input.rank());
-    all[1..=count].copy_from_slice(paddings);
-    let input = padded(pool, input, &all, None)?;
-    let space = block.iter().zip(&shape[1..]).flat_map(|(&block, &size)| [size, block]);
-    let view: Shape =
-        [input.shape()[0]].into_iter().chain(space).chain([input.shape()[count + 1..].iter().product()]).collect();
-    let order: Shape =
-        (1..=count).map(|axis| 2 * axis).chain([0]).chain((0..=count).map(|axis| 2 * axis + 1)).collect();
-    shuffle(pool, &input, &view, &order, shape)
-}
-
-fn batch_to_space(pool: &Pool, input: &Tensor, block: &[usize], crops: &Paddings) -> Result<Tensor> {
-    let (shape, count) = (output_shape(input, block, crops, from_batch_dims)?, block.len());
-    let whole = output_shape(input, block, &Paddings::from_elem([0, 0], count), from_batch_dims)?;
-    let rest = input.shape()[count + 1..].iter().product();
-    let view = Shape::new(block).then(&shape[..1]).then(&input.shape()[1..=count]).then(&[rest]);
-    let space = (0..count).flat_map(|axis| [count + 1 + axis, axis]);
-    let order: Shape = [count].into_iter().chain(space).chain([2 * count + 1]).collect();
-    let whole = shuffle(pool, input, &view, &order, whole)?;
-    let strides = whole.shape().strides();
-    let start = crops
-        .iter()
-        .zip(&strides[1..])
-        .fold(0usize, |start, (crop, &stride)| start.wrapping_add(crop[0] * stride as usize));
-    strided(pool, &whole, start, &shape, &strides)
+/// The axes of `input`, seen as having shape `view`, in another order and then as shape `result`.
+fn shuffle(pool: &Pool, input: &Tensor, view: &Shape, order: &[usize], result: Shape) -> Result<Tensor> {
+    if input.is_empty() {
+        return Tensor::zeros(input.dtype(), result);
+    }
+    let dense = view.strides();
+    let strides: Strides = order.iter().map(|&axis| dense[axis]).collect();
+    strided_as(pool, input, 0, &order.iter().map(|&axis| view[axis]).collect::<Shape>(), &strides, result)
 }
 
 /// `SpaceToDepth` or its inverse.

@@ -58,7 +58,8 @@ fn resolve_sizes(mut sizes: Ints, count: usize, whole: Dim) -> Result<Ints> {
 fn split_v_shape(cx: &mut ShapeContext) -> Result<()> {
     let (input, count) = (cx.input(0), cx.output_count());
     ensure!(input.rank() != Some(0), "Can't split scalars");
-    let Some(axis) = cx.constant_int(2) else { return cx.set_outputs(vec![of_rank(input.rank())?; count]) };
+    let axis = cx.constant_int(2).or((input.rank() == Some(1)).then_some(0));
+    let Some(axis) = axis else { return cx.set_outputs(vec![of_rank(input.rank())?; count]) };
     let sizes = match cx.constant_ints(1).filter(|_| input.rank().is_some()) {
         Some(sizes) => resolve_sizes(sizes.into(), count, input.dim(axis))?,
         None => Ints::from_elem(-1, count),

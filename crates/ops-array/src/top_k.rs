@@ -58,6 +58,10 @@ ranked! {
 /// Leaves the keys of the best `k` of a row in `best`, with the worst of them last.
 fn select<T: Ranked>(row: &[T], k: usize, best: &mut Vec<T::Key>) {
     const LANES: usize = 16;
+    if k == 1 && row.len() <= 4 * LANES {
+        best.clear();
+        return best.extend(row.iter().zip(0..).map(|(value, column)| value.key(column)).min());
+    }
     let prune = |best: &mut Vec<T::Key>| {
         let worst = *best.select_nth_unstable(k - 1).1;
         best.truncate(k);
@@ -87,7 +91,7 @@ fn select<T: Ranked>(row: &[T], k: usize, best: &mut Vec<T::Key>) {
 /// The columns of the last `kept` of the best `k` elements of each row, best first.
 fn best_columns(pool: &Pool, input: &Tensor, k: usize, kept: usize) -> Result<Vec<i64>> {
     fn fill<T: Ranked>(pool: &Pool, to: &mut [i64], from: &[T], [width, k, kept]: [usize; 3]) {
-        pool.for_chunks(to, kept, width + 30 * k, |first, to| {
+        pool.for_chunks(to, kept, width + 30 * k + 20, |first, to| {
             let mut best = Vec::new();
             for (to, row) in to.chunks_mut(kept).zip(from[first * width..].chunks(width)) {
                 select(row, k, &mut best);

@@ -33,12 +33,20 @@ fn ragged_shape(cx: &mut ShapeContext) -> Result<()> {
 fn fill(cx: &Context, indices: &[i64], rank: usize, rows: i64) -> Result<()> {
     let ([_, values, _, default], row_ids) = (cx.inputs(), indices.iter().step_by(rank));
     let rows = usize::try_from(rows).map_err(|_| status!("the number of rows must not be negative, got {rows}"))?;
-    let mut starts = try_vec(0usize, rows)?;
-    for (entry, &row) in row_ids.clone().enumerate() {
+    let (mut starts, mut is_sorted, mut entry) = (try_vec(0usize, rows)?, true, 0);
+    while let Some(&row) = indices.get(entry * rank) {
         ensure!((row as usize) < rows, "indices({entry}, 0) is invalid: {row} is not in [0, {rows})");
-        starts[row as usize] += 1;
+        let run = indices[entry * rank..].chunks_exact(rank).take_while(|index| index[0] == row).count();
+        starts[row as usize] += run;
+        entry += run;
+        is_sorted &= indices.get(entry * rank).is_none_or(|&next| next > row);
     }
     let is_empty = Tensor::from_iter([rows], starts.iter().map(|&count| count == 0))?;
+    if is_sorted && !starts.contains(&0) {
+        default.with_rank(0, "default_value")?;
+        let targets = Tensor::from_iter(values.shape(), 0..values.len() as i64)?;
+        return cx.set_outputs([cx.input(0).clone(), values.clone(), is_empty, targets]);
+    }
     let total = starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start).max(1));
     let (mut sources, mut targets) = (try_vec(ABSENT, total)?, Tensor::for_overwrite(DType::Int64, values.shape())?);
     for (entry, (&row, target)) in row_ids.zip(targets.data_mut::<i64>()?).enumerate() {

@@ -5,6 +5,12 @@ use ferroflow_core::prelude::*;
 /// The position of a value that is not there.
 pub(crate) const ABSENT: usize = usize::MAX;
 
+/// Calls `f` with a number of coordinates, in such a way that its loops over them are unrolled for matrices.
+#[inline(always)]
+pub(crate) fn unrolled<R>(rank: usize, f: impl FnOnce(usize) -> R) -> R {
+    if rank == 2 { f(2) } else { f(rank) }
+}
+
 /// `len` rows to copy from row `from` of the source to row `to` of the target.
 #[derive(Clone, Copy)]
 pub(crate) struct Span {
@@ -44,9 +50,17 @@ pub(crate) fn pick(values: &Tensor, positions: &[usize], default: Option<&Tensor
 
 /// Some rows of a matrix of indices, as a tensor. One that is [`ABSENT`] is zero.
 pub(crate) fn pick_rows(indices: &[i64], rank: usize, positions: &[usize]) -> Result<Tensor> {
-    let mut result = Tensor::zeros(DType::Int64, [positions.len(), rank])?;
-    let rows = result.data_mut::<i64>()?.chunks_mut(rank.max(1)).zip(positions).filter(|row| *row.1 != ABSENT);
-    rows.for_each(|(to, position)| to.iter_mut().zip(&indices[position * rank..]).for_each(|(to, from)| *to = *from));
+    let mut result = Tensor::for_overwrite(DType::Int64, [positions.len(), rank])?;
+    let to = result.data_mut::<i64>()?;
+    unrolled(
+        rank.max(1),
+        #[inline(always)]
+        |rank| {
+            for (to, &position) in to.chunks_exact_mut(rank).zip(positions) {
+                if position == ABSENT { to.fill(0) } else { to.copy_from_slice(&indices[position * rank..][..rank]) }
+            }
+        },
+    );
     Ok(result)
 }
 

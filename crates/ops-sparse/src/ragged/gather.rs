@@ -18,7 +18,7 @@ fn shape(cx: &mut ShapeContext) -> Result<()> {
 
 fn gather(cx: &mut Context) -> Result<()> {
     let depth = cx.input_count() - 2;
-    let (values, indices) = (cx.input(depth), cx.input(depth + 1).with_rank_at_least(1, "indices")?);
+    let (values, indices) = (cx.input(depth), cx.input(depth + 1));
     let splits = Splits::new(cx.input_list(0..depth), values)?;
     let (rows, mut levels) = (splits.rows(values), splits_of_shape(indices.shape())?);
     let outer = levels.len();
@@ -33,5 +33,6 @@ fn gather(cx: &mut Context) -> Result<()> {
     }
     let mut result = Tensor::for_overwrite(values.dtype(), values.shape().with_dim(0, total))?;
     copy_spans(&mut result, values, values.shape().split_at_axis(0).2, &spans)?;
-    set_ragged(cx, &levels, result)
+    // A scalar index gives the row itself, which has one ragged axis fewer.
+    set_ragged(cx, &levels[usize::from(indices.rank() == 0)..], result)
 }

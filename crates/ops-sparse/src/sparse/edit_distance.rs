@@ -35,9 +35,12 @@ fn levenshtein<T: PartialEq>(a: &[T], b: &[T]) -> usize {
     costs.last().copied().unwrap_or(a.len())
 }
 
-/// Each sequence's position in the output, and its entries.
-fn sequences(input: Sparse, shape: &Shape) -> Result<Peekable<IntoIter<(usize, Range<usize>)>>> {
-    input.indices.check_bounds(&shape.iter().map(|&size| size as i64).collect::<Vec<_>>())?;
+/// A sequence's position in the output, and its entries.
+type Sequence = (usize, Range<usize>);
+
+fn sequences(input: Sparse, shape: &Shape) -> Result<Peekable<IntoIter<Sequence>>> {
+    let sizes: Vec<i64> = shape.iter().map(|&size| size as i64).collect();
+    input.indices.check_bounds_late(&sizes)?;
     let (positions, mut end) = (input.indices.positions(&shape.strides()), 0);
     let sequence = |run: &[usize]| {
         end += run.len();

@@ -8,7 +8,7 @@ use crate::values::{ABSENT, pick};
 pub(super) fn register(ops: &mut Registry) {
     ops.add_fn("SparseReorder", reorder_shape, reorder);
     ops.add_fn("SparseReshape", reshape_shape, reshape);
-    ops.add_fn("SparseSlice", |cx| cx.set_outputs(static_shapes(cx.input(2).num_elements())), slice);
+    ops.add_fn("SparseSlice", |cx| cx.set_outputs(part_shapes(cx.input(2))), slice);
     ops.add_fn("SparseSliceGrad", |cx| cx.set_output(0, [cx.input(1).with_rank(2)?.dim(0)]), slice_gradient);
     ops.add_fn("SparseSplit", split_shape, split);
     ops.add("SparseConcat", concat_shape, concat);
@@ -64,6 +64,12 @@ fn reshape(cx: &mut Context) -> Result<()> {
     cx.set_outputs([result, Tensor::vector(&new)?])
 }
 
+/// The static shapes of a part of a sparse tensor, from the static shape of its dense shape.
+fn part_shapes(shape: &PartialShape) -> [PartialShape; 3] {
+    let [indices, values, _] = static_shapes(shape.num_elements());
+    [indices, values, shape.clone()]
+}
+
 /// Some entries, with their indices counted from `origin`, in a new dense shape.
 fn moved(input: Sparse, entries: &[usize], origin: &[i64], shape: &[i64]) -> Result<[Tensor; 3]> {
     let [mut indices, values] = input.pick(entries)?;
@@ -73,7 +79,7 @@ fn moved(input: Sparse, entries: &[usize], origin: &[i64], shape: &[i64]) -> Res
 }
 
 fn slice(cx: &mut Context) -> Result<()> {
-    let input = Sparse::input(cx, 0)?;
+    let input = Sparse::input(cx, 0)?.with_countable_shape()?;
     let vector = |index, what| cx.input(index).with_shape(&[input.rank()], what)?.data::<i64>();
     let (start, size) = (vector(3, "start")?, vector(4, "size")?);
     let ends: Vec<i64> = start.iter().zip(size).map(|(start, &size)| start.saturating_add(size)).collect();
@@ -109,13 +115,13 @@ fn slice_gradient(cx: &mut Context) -> Result<()> {
 }
 
 fn split_shape(cx: &mut ShapeContext) -> Result<()> {
-    let (shapes, count) = (static_shapes(cx.input(3).num_elements()), cx.output_count() / 3);
+    let (shapes, count) = (part_shapes(cx.input(3)), cx.output_count() / 3);
     cx.set_outputs(shapes.into_iter().flat_map(|shape| std::iter::repeat_n(shape, count)))
 }
 
 /// The first parts are one longer than the rest, where the axis does not divide evenly.
 fn split(cx: &mut Context) -> Result<()> {
-    let (input, count) = (Sparse::input(cx, 1)?, cx.output_count() / 3);
+    let (input, count) = (Sparse::input(cx, 1)?.with_countable_shape()?, cx.output_count() / 3);
     let axis = cx.input(0).scalar_axis(input.rank(), "split_dim")?;
     let size = input.shape[axis];
     ensure!(count as i64 <= size, "num_split should be between 1 and the dimension's size ({size}), got {count}");

@@ -55,10 +55,9 @@ fn reduce(reduction: Reduction, values: &Tensor, positions: &[usize], shape: Sha
 }
 
 /// For each axis of the result, the input's axis that it is. `None` is a reduced axis that stays with size 1.
-fn result_axes(rank: usize, axes: &Tensor, keep_dims: bool) -> Result<Vec<Option<usize>>> {
-    ensure!(axes.rank() <= 1, "reduction_axes must be a scalar or a vector, got shape {}", axes.shape());
+fn result_axes(rank: usize, axes: &[i64], keep_dims: bool) -> Result<Vec<Option<usize>>> {
     let mut result: Vec<_> = (0..rank).map(Some).collect();
-    for &axis in axes.ints()?.iter() {
+    for &axis in axes {
         result[resolve_axis(axis, rank)?] = None;
     }
     result.retain(|axis| keep_dims || axis.is_some());
@@ -70,16 +69,24 @@ fn result_sizes(shape: &[i64], axes: &[Option<usize>]) -> Vec<i64> {
 }
 
 fn dense_shape(cx: &mut ShapeContext) -> Result<()> {
-    let Some((shape, axes)) = cx.constant_ints(2).zip(cx.constant(3)) else { return Ok(()) };
-    // An axis that is out of range is an error of the run, as in TensorFlow.
-    let Ok(axes) = result_axes(shape.len(), &axes, cx.node().attr("keep_dims")?) else { return Ok(()) };
+    let Some((shape, axes)) = cx.constant_ints(2).zip(cx.constant_ints(3)) else { return Ok(()) };
+    // TensorFlow wraps an axis that is out of range here, and refuses it only in the run.
+    let rank = shape.len() as i64;
+    let axes: Vec<i64> = axes
+        .into_iter()
+        .filter_map(|axis| axis.wrapping_add(rank).checked_rem(rank))
+        .filter(|&axis| axis >= 0)
+        .collect();
+    let axes = result_axes(shape.len(), &axes, cx.node().attr("keep_dims")?)?;
     cx.set_output(0, PartialShape::from_signed(&result_sizes(&shape, &axes))?)
 }
 
 /// The indices of the result that each entry goes to, and the result's shape.
 fn project(cx: &Context, keep_dims: bool) -> Result<(Vec<i64>, Vec<i64>)> {
-    let input = Sparse::input(cx, 0)?;
-    let axes = result_axes(input.rank(), cx.input(3), keep_dims)?;
+    let input = Sparse::input(cx, 0)?.with_countable_shape()?;
+    let axes = cx.input(3);
+    ensure!(axes.rank() <= 1, "reduction_axes must be a scalar or a vector, got shape {}", axes.shape());
+    let axes = result_axes(input.rank(), &axes.ints()?, keep_dims)?;
     let mut all = try_reserve(input.indices.len * axes.len())?;
     input.indices.rows().for_each(|row| all.extend(axes.iter().map(|axis| axis.map_or(0, |axis| row[axis]))));
     Ok((all, result_sizes(input.shape, &axes)))
@@ -113,7 +120,7 @@ fn to_sparse(node: &NodeInfo, reduction: Reduction) -> Result<impl Kernel + use<
 
 /// The result is in row-major order, whatever the order of the input.
 fn softmax(cx: &mut Context) -> Result<()> {
-    let input = Sparse::input(cx, 0)?.with_rank_at_least(2)?;
+    let input = Sparse::input(cx, 0)?.with_countable_shape()?.with_rank_at_least(2)?;
     let (order, outer) = (input.indices.order(), |entry| &input.indices.row(entry)[..input.rank() - 1]);
     let mut result = pick(input.values, &order, None)?.cast(DType::Double)?;
     let mut rest = result.data_mut::<f64>()?;

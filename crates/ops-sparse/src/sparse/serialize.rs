@@ -42,7 +42,7 @@ fn whole(cx: &Context) -> Result<Parts> {
 
 /// The entries of the first axis of the sparse input, which must be in order.
 fn unbatch(cx: &Context) -> Result<Vec<Parts>> {
-    let input = Sparse::input(cx, 0)?.with_rank_at_least(2)?;
+    let input = Sparse::input(cx, 0)?.with_countable_shape()?.with_rank_at_least(2)?;
     input.indices.check_canonical(input.shape)?;
     let (count, rank) = (input.indices.len, input.rank());
     let inner = cx.input(0).strided(1, [count, rank - 1], &[rank as isize, 1])?;

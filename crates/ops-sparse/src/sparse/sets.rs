@@ -28,7 +28,7 @@ impl<'a> Sets<'a> {
 
     fn sparse(cx: &'a Context, first: usize, validates: bool) -> Result<Sets<'a>> {
         let input @ Sparse { indices, values, shape } = Sparse::input(cx, first)?.with_rank_at_least(2)?;
-        if validates { indices.check_canonical(shape) } else { indices.check_bounds(shape) }?;
+        if validates { indices.check_canonical(shape) } else { indices.check_bounds_late(shape) }?;
         let shape = Shape::from_signed(&shape[..input.rank() - 1])?;
         Ok(Sets { owners: indices.positions(&shape.strides()), shape, values })
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use ferroflow_core::prelude::*;
 
-use crate::values::{ABSENT, pick, pick_rows};
+use crate::values::{ABSENT, pick, pick_rows, unrolled};
 
 /// A matrix with a row of coordinates for each entry.
 #[derive(Clone, Copy)]
@@ -38,29 +38,56 @@ impl<'a> Indices<'a> {
         pick_rows(self.all, self.rank, entries)
     }
 
+    /// `shape` may leave out the last axes. Its sizes are not negative.
     pub fn check_bounds(self, shape: &[i64]) -> Result<()> {
-        for (entry, row) in self.rows().enumerate() {
-            let fits = row.iter().zip(shape).all(|(&index, &size)| (0..size).contains(&index));
-            ensure!(fits, "indices[{entry}] = {row:?} is out of bounds: need 0 <= index < {shape:?}");
-        }
-        Ok(())
+        let fits = |row: &[i64]| {
+            row.iter().zip(shape).fold(true, |fits, (&index, &size)| fits & ((index as u64) < size as u64))
+        };
+        let bad = unrolled(
+            self.rank.max(1),
+            #[inline(always)]
+            |rank| self.all.chunks_exact(rank).position(|row| !fits(row)),
+        );
+        let Some(entry) = bad else { return Ok(()) };
+        bail!("indices[{entry}] = {:?} is out of bounds: need 0 <= index < {shape:?}", self.row(entry))
+    }
+
+    /// As [`check_bounds`](Self::check_bounds), where TensorFlow notices only as it computes and reports `INTERNAL`.
+    pub fn check_bounds_late(self, shape: &[i64]) -> Result<()> {
+        self.check_bounds(shape).map_err(|status| Status::new(Code::Internal, status.message()))
     }
 
     /// Checks that the entries are in bounds, distinct and in row-major order.
     pub fn check_canonical(self, shape: &[i64]) -> Result<()> {
         self.check_bounds(shape)?;
-        for (entry, (before, row)) in (1..).zip(self.rows().zip(self.rows().skip(1))) {
-            ensure!(before != row, "indices[{entry}] = {row:?} is repeated");
-            ensure!(before < row, "indices[{entry}] = {row:?} is out of order. Use `tf.sparse.reorder` to sort it");
-        }
-        Ok(())
+        let misplaced = unrolled(
+            self.rank,
+            #[inline(always)]
+            |rank| {
+                let rows = Indices { rank, ..self };
+                (1..self.len).find(|&entry| rows.row(entry - 1) >= rows.row(entry))
+            },
+        );
+        let Some(entry) = misplaced else { return Ok(()) };
+        let row = self.row(entry);
+        ensure!(row != self.row(entry - 1), "indices[{entry}] = {row:?} is repeated");
+        bail!("indices[{entry}] = {row:?} is out of order. Use `tf.sparse.reorder` to sort it")
     }
 
     /// Each entry's position in a dense array with these strides. The indices must be in bounds.
     pub fn positions(self, strides: &[isize]) -> Vec<usize> {
         let position =
             |row: &[i64]| row.iter().zip(strides).map(|(&index, &stride)| index as usize * stride as usize).sum();
-        self.rows().map(position).collect()
+        match *strides {
+            [down, across] if self.rank == 2 => self
+                .all
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&[row, column]| (row as isize * down + column as isize * across) as usize)
+                .collect(),
+            _ => self.rows().map(position).collect(),
+        }
     }
 
     /// The entries in row-major order. Equal ones keep their order.
@@ -90,7 +117,11 @@ impl<'a> Indices<'a> {
         let (mut a, mut b) = (0, 0);
         while a < self.len || b < other.len {
             let order = match (a < self.len, b < other.len) {
-                (true, true) => self.row(a).cmp(other.row(b)),
+                (true, true) => unrolled(
+                    self.rank,
+                    #[inline(always)]
+                    |rank| Indices { rank, ..self }.row(a).cmp(Indices { rank, ..other }.row(b)),
+                ),
                 (true, false) => Ordering::Less,
                 _ => Ordering::Greater,
             };
@@ -131,6 +162,11 @@ impl<'a> Sparse<'a> {
     pub fn with_rank_at_least(self, rank: usize) -> Result<Sparse<'a>> {
         ensure!(self.rank() >= rank, "the sparse tensor must have at least rank {rank}, got shape {:?}", self.shape);
         Ok(self)
+    }
+
+    /// Refuses a shape whose number of elements overflows, as some of TensorFlow's sparse ops do and others do not.
+    pub fn with_countable_shape(self) -> Result<Sparse<'a>> {
+        Shape::from_signed(self.shape).map(|_| self)
     }
 
     /// The indices and the values of some entries.
