@@ -250,6 +250,7 @@ impl Context {
         library.remove(name)?;
         self.engine.compiler.set_library(library);
         self.engine.compiler.forget_functions();
+        self.engine.compiler.forget_kernels(Some(name));
         self.engine.invalidate();
         Ok(())
     }
@@ -258,6 +259,7 @@ impl Context {
     pub fn clear_caches(&self) {
         self.drain();
         self.engine.compiler.forget_functions();
+        self.engine.compiler.forget_kernels(None);
         self.engine.forget_kernels();
     }
 

@@ -74,6 +74,12 @@ impl Compiler {
         let _old = std::mem::take(&mut *self.caches.lock());
     }
 
+    /// Drops the stateful kernels of a function's nodes, or with `None` those of all nodes.
+    pub fn forget_kernels(&self, function: Option<&str>) {
+        let scope = function.map_or(String::new(), |name| format!(">{name}/"));
+        let _old: Vec<_> = self.stateful_kernels.lock().extract_if(|path, _| path.contains(&scope)).collect();
+    }
+
     pub fn body(&self, function: &NameAttrList) -> Result<Arc<Ir>> {
         let instance = function.encode_to_vec();
         if let Some(body) = self.caches.lock().bodies.get(&instance) {

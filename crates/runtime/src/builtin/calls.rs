@@ -12,7 +12,7 @@ use crate::Compiler;
 use crate::exec::{Plan, finish_now};
 use crate::plan::{Node, call_shapes, callee};
 
-const CALLS: [&str; 4] = ["PartitionedCall", "StatefulPartitionedCall", "RemoteCall", "For"];
+const CALLS: [&str; 5] = ["PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient", "RemoteCall", "For"];
 const BRANCHES: [&str; 4] = ["If", "StatelessIf", "Case", "StatelessCase"];
 const LOOPS: [&str; 2] = ["While", "StatelessWhile"];
 

@@ -18,6 +18,7 @@ pub fn instantiate(library: &Library, call: &NameAttrList) -> Result<Ir> {
             let mut attrs = call.attr.clone();
             complete_attrs(&function.signature, &mut attrs).and_then(|()| build(library, &function.def, &attrs))
         }
+        None if name == "SymbolicGradient" => super::gradient::symbolic_gradient(library, &call.attr),
         None => single_op(library, call),
     };
     body.map_err(|status| status.at(format_args!("function {name}")))

@@ -18,7 +18,9 @@ const MAX_NODES: usize = 1 << 20;
 pub fn callee(info: &NodeInfo) -> Result<Option<NameAttrList>> {
     Ok(match info.op() {
         "PartitionedCall" | "StatefulPartitionedCall" => Some(info.attr("f")?),
-        op if builtin_op(op).is_none() => Some(NameAttrList { name: op.into(), attr: info.attrs.clone() }),
+        op if op == "SymbolicGradient" || builtin_op(op).is_none() => {
+            Some(NameAttrList { name: op.into(), attr: info.attrs.clone() })
+        }
         _ => None,
     })
 }

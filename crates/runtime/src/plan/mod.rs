@@ -6,6 +6,7 @@ mod deref;
 mod extract;
 mod fold;
 mod fuse;
+mod gradient;
 mod hoist;
 mod inline;
 mod ir;
