@@ -53,8 +53,8 @@ fn dilate<T: Real>(place: &Placement, [input, filter]: [&[T]; 2], lowest: T, poo
     let channels = place.channels;
     let mut output = Tensor::full(place.output_shape(channels), lowest)?;
     pool.for_chunks(output.data_mut::<T>()?, channels, filter.len(), |first, output| {
-        for (pixel, best) in (first..).zip(output.chunks_exact_mut(channels)) {
-            place.for_taps(pixel, |tap, source| {
+        for (taps, best) in place.windows_from(first).zip(output.chunks_exact_mut(channels)) {
+            taps.for_each(|tap, source| {
                 for (best, (&x, &w)) in
                     best.iter_mut().zip(input[source * channels..].iter().zip(&filter[tap * channels..]))
                 {
@@ -69,10 +69,13 @@ fn dilate<T: Real>(place: &Placement, [input, filter]: [&[T]; 2], lowest: T, poo
 /// For each of `count` outputs, the position in one of the operands of the first largest sum.
 fn winners<T: Real>(place: &Placement, [input, filter]: [&[T]; 2], operand: usize, count: usize) -> Result<Vec<usize>> {
     let (channels, mut positions) = (place.channels, try_vec(0, count)?);
-    let mut best = try_vec(None, channels.min(count))?;
-    for (pixel, positions) in positions.chunks_exact_mut(channels.max(1)).enumerate() {
+    if count == 0 {
+        return Ok(positions);
+    }
+    let mut best = try_vec(None, channels)?;
+    for (taps, positions) in place.windows_from(0).zip(positions.chunks_exact_mut(channels)) {
         best.fill(None);
-        place.for_taps(pixel, |tap, source| {
+        taps.for_each(|tap, source| {
             for (channel, (best, position)) in best.iter_mut().zip(&mut *positions).enumerate() {
                 let at = [source * channels + channel, tap * channels + channel];
                 let sum = input[at[0]].plus(filter[at[1]]);

@@ -156,7 +156,7 @@ impl Window {
     /// Places a window of these spatial sizes on an input with its channels last, around which lies `margin`.
     pub fn place(&self, input: &[usize], sizes: &[usize], margin: [[usize; 2]; 3]) -> Result<Placement> {
         let spatial = self.layout.spatial;
-        let mut axes = [Axis::SINGLE; 3];
+        let mut axes = [Axis::pointwise(1); 3];
         for (at, axis) in axes[3 - spatial..].iter_mut().enumerate() {
             let (stride, dilation) = (self.strides[at + 1], self.dilations[at + 1]);
             let [step, size] = [stride as i128, sizes[at] as i128];
@@ -198,7 +198,10 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
-    const SINGLE: Axis = Axis { input: 1, output: 1, size: 1, stride: 1, dilation: 1, before: 0, after: 0 };
+    /// A window of one pixel, at each of `len`.
+    pub fn pointwise(len: usize) -> Axis {
+        Axis { input: len, output: len, size: 1, stride: 1, dilation: 1, before: 0, after: 0 }
+    }
 
     /// The taps of an output's window that fall on the input.
     #[inline]
@@ -262,18 +265,49 @@ impl Placement {
         self.axes.iter().map(|axis| axis.size.min(axis.input)).product()
     }
 
-    /// Calls `visit(tap, input pixel)` for each tap of an output pixel's window that falls on the input, in order.
-    /// Pixels are counted through the whole batch.
+    /// The window of each output pixel from `first` on, without end. Pixels are counted through the whole batch, and
+    /// the output must not be empty.
     #[inline]
-    pub fn for_taps(&self, pixel: usize, mut visit: impl FnMut(usize, usize)) {
+    pub fn windows_from(&self, first: usize) -> impl Iterator<Item = Taps<'_>> {
         let [depth, height, width] = &self.axes;
-        let (rest, x) = (pixel / width.output, pixel % width.output);
-        let (rest, y) = (rest / height.output, rest % height.output);
-        let (image, z) = if depth.output == 1 { (rest, 0) } else { (rest / depth.output, rest % depth.output) };
-        let (rows, columns) = (height.taps(y), width.taps(x));
-        for plane in depth.taps(z) {
+        let (line, plane) = (first / width.output, first / width.output / height.output);
+        let mut next = (plane / depth.output, [plane % depth.output, line % height.output, first % width.output]);
+        std::iter::repeat_with(move || {
+            let (image, position) = next;
+            let mut carry = true;
+            for (at, axis) in next.1.iter_mut().zip(&self.axes).rev() {
+                *at += usize::from(carry);
+                carry = *at == axis.output;
+                *at = if carry { 0 } else { *at };
+            }
+            next.0 += usize::from(carry);
+            let ranges = std::array::from_fn(|axis| self.axes[axis].taps(position[axis]));
+            Taps { axes: &self.axes, image, position, ranges }
+        })
+    }
+}
+
+/// The taps of one window that fall on the input.
+pub(crate) struct Taps<'a> {
+    axes: &'a [Axis; 3],
+    image: usize,
+    position: [usize; 3],
+    ranges: [Range<usize>; 3],
+}
+
+impl Taps<'_> {
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.ranges.iter().map(Range::len).product()
+    }
+
+    /// Calls `visit(tap, input pixel)` for each, in order.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize, usize)) {
+        let ([depth, height, width], [z, y, x], [planes, rows, columns]) = (self.axes, self.position, &self.ranges);
+        for plane in planes.clone() {
             for row in rows.clone() {
-                let line = (image * depth.input + depth.source(z, plane)) * height.input + height.source(y, row);
+                let line = (self.image * depth.input + depth.source(z, plane)) * height.input + height.source(y, row);
                 // The tap of a pooling window with absurd sizes may wrap, and pooling does not use it.
                 let tap = (plane * height.size + row).wrapping_mul(width.size);
                 for column in columns.clone() {

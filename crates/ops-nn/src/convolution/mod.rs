@@ -4,6 +4,7 @@ mod kernels;
 mod mirror_padded;
 mod portable;
 pub(crate) mod shapes;
+mod volumes;
 
 use ferroflow_core::prelude::*;
 use ferroflow_cpu::{ConvGeometry, Epilogue, FilterKey, PreparedFilter};
@@ -111,10 +112,11 @@ impl Convolution {
         let sizes = self.sizes(input.shape(), filter.shape(), extra_padding)?;
         let mut output = Tensor::for_overwrite(input.dtype(), sizes.output_shape())?;
         check_epilogue(epilogue, sizes.out_channels, &output)?;
+        let may_be_empty = self.is_depthwise || (sizes.place.spatial < 3 && (input.is_empty() || output.is_empty()));
+        ensure!(may_be_empty || !filter.is_empty(), "the filter must not be empty, got shape {}", filter.shape());
         if output.is_empty() {
             return Ok(output);
         }
-        ensure!(!filter.is_empty() || input.is_empty(), "the filter must not be empty, got shape {}", filter.shape());
         let Some(geometry) = sizes.geometry(input.dtype()) else {
             portable::forward(&sizes, input, filter, &mut output, pool)?;
             return finish(output, epilogue);

@@ -1,4 +1,4 @@
-//! Convolutions that the SIMD kernels do not take: those in three dimensions, and those of doubles and integers.
+//! Convolutions that the SIMD kernels do not take: those of doubles and integers, and grouped ones of volumes.
 //!
 //! With one group, blocks of windows are copied into a matrix for a product. With several, the taps are summed directly.
 
@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use ferroflow_core::prelude::*;
 
-use super::Sizes;
-use crate::products::matmul;
+use super::{Sizes, volumes::Volumes};
+use crate::{products::matmul, window::Placement};
 
 /// The elements of a block of windows, which should stay in cache.
 const BLOCK: usize = 1 << 17;
@@ -20,8 +20,10 @@ macro_rules! dispatch_portable {
 
 pub(super) fn forward(sizes: &Sizes, input: &Tensor, filter: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {
     output.bytes_mut()?.fill(0);
-    if input.is_empty() {
+    if input.is_empty() || filter.is_empty() {
         return Ok(());
+    } else if let Some(volumes) = Volumes::of(sizes, input.dtype()) {
+        return volumes.forward(input, filter, output, pool);
     } else if sizes.groups > 1 {
         return dispatch_portable!(input.dtype(), T => {
             let (input, filter, channels) = (input.data::<T>()?, filter.data::<T>()?, sizes.out_channels);
@@ -35,7 +37,7 @@ pub(super) fn forward(sizes: &Sizes, input: &Tensor, filter: &Tensor, output: &m
     }
     let filter = as_matrix(sizes, filter)?;
     for pixels in blocks(sizes) {
-        let product = matmul(&windows(sizes, input, pixels.clone(), pool)?, &filter, [false; 2], pool)?;
+        let product = matmul(&windows(&sizes.place, input, pixels.clone(), pool)?, &filter, [false; 2], pool)?;
         output.copy_from(pixels.start * sizes.out_channels, &product)?;
     }
     Ok(())
@@ -51,6 +53,8 @@ pub(super) fn backward_input(
     output.bytes_mut()?.fill(0);
     if output.is_empty() || filter.is_empty() || gradient.is_empty() {
         return Ok(());
+    } else if let Some(volumes) = Volumes::of(sizes, filter.dtype()) {
+        return volumes.backward_input(filter, gradient, output, pool);
     } else if sizes.groups > 1 {
         return dispatch_portable!(filter.dtype(), T => {
             let (filter, gradient, output) = (filter.data::<T>()?, gradient.data::<T>()?, output.data_mut::<T>()?);
@@ -60,19 +64,10 @@ pub(super) fn backward_input(
             Ok(())
         });
     }
-    let (filter, gradient, channels) = (as_matrix(sizes, filter)?, as_matrix(sizes, gradient)?, sizes.place.channels);
+    let (filter, gradient) = (as_matrix(sizes, filter)?, as_matrix(sizes, gradient)?);
     for pixels in blocks(sizes) {
         let windows = matmul(&gradient.rows(pixels.clone())?, &filter, [false, true], pool)?;
-        dispatch_portable!(filter.dtype(), T => {
-            let output = output.data_mut::<T>()?;
-            for (pixel, window) in pixels.zip(windows.data::<T>()?.chunks_exact(windows.last_dim())) {
-                sizes.place.for_taps(pixel, |tap, source| {
-                    let sums = output[source * channels..][..channels].iter_mut();
-                    sums.zip(&window[tap * channels..]).for_each(|(sum, &term)| *sum = sum.plus(term));
-                });
-            }
-            Ok(())
-        })?;
+        add_windows(&sizes.place, &windows, pixels, output)?;
     }
     Ok(())
 }
@@ -87,6 +82,8 @@ pub(super) fn backward_filter(
     output.bytes_mut()?.fill(0);
     if output.is_empty() || input.is_empty() || gradient.is_empty() {
         return Ok(());
+    } else if let Some(volumes) = Volumes::of(sizes, input.dtype()) {
+        return volumes.backward_filter(input, gradient, output, pool);
     } else if sizes.groups > 1 {
         return dispatch_portable!(input.dtype(), T => {
             let (input, gradient, output) = (input.data::<T>()?, gradient.data::<T>()?, output.data_mut::<T>()?);
@@ -99,7 +96,7 @@ pub(super) fn backward_filter(
     let gradient = as_matrix(sizes, gradient)?;
     for pixels in blocks(sizes) {
         let product =
-            matmul(&windows(sizes, input, pixels.clone(), pool)?, &gradient.rows(pixels)?, [true, false], pool)?;
+            matmul(&windows(&sizes.place, input, pixels.clone(), pool)?, &gradient.rows(pixels)?, [true, false], pool)?;
         output.accumulate(&product.reshaped(output.shape())?)?;
     }
     Ok(())
@@ -109,12 +106,12 @@ fn all_pixels(sizes: &Sizes) -> Range<usize> {
     0..sizes.place.batch * sizes.place.outputs()
 }
 
-fn window_len(sizes: &Sizes) -> usize {
-    sizes.place.axes.iter().map(|axis| axis.size).product::<usize>() * sizes.place.channels
+fn window_len(place: &Placement) -> usize {
+    place.axes.iter().map(|axis| axis.size).product::<usize>() * place.channels
 }
 
 fn blocks(sizes: &Sizes) -> impl Iterator<Item = Range<usize>> {
-    let (pixels, rows) = (all_pixels(sizes), (BLOCK / window_len(sizes)).max(MIN_ROWS));
+    let (pixels, rows) = (all_pixels(sizes), (BLOCK / window_len(&sizes.place)).max(MIN_ROWS));
     pixels.clone().step_by(rows).map(move |first| first..pixels.end.min(first + rows))
 }
 
@@ -124,19 +121,42 @@ fn as_matrix(sizes: &Sizes, tensor: &Tensor) -> Result<Tensor> {
 }
 
 /// A matrix with the window of an output pixel in each row.
-fn windows(sizes: &Sizes, input: &Tensor, pixels: Range<usize>, pool: &Pool) -> Result<Tensor> {
-    let mut windows = Tensor::zeros(input.dtype(), [pixels.len(), window_len(sizes)])?;
-    let [pixel_bytes, window_bytes] = [sizes.place.channels, window_len(sizes)].map(|len| len * input.dtype().size());
-    let input = input.bytes()?;
-    pool.for_chunks(windows.bytes_mut()?, window_bytes, window_bytes / 8, |first, windows| {
-        for (pixel, window) in (pixels.start + first..).zip(windows.chunks_exact_mut(window_bytes)) {
-            sizes.place.for_taps(pixel, |tap, source| {
-                window[tap * pixel_bytes..][..pixel_bytes]
-                    .copy_from_slice(&input[source * pixel_bytes..][..pixel_bytes]);
+pub(super) fn windows(place: &Placement, input: &Tensor, pixels: Range<usize>, pool: &Pool) -> Result<Tensor> {
+    let (channels, len) = (place.channels, window_len(place));
+    let mut windows = Tensor::zeros(input.dtype(), [pixels.len(), len])?;
+    dispatch!([Bits<4>, Bits<8>], input.dtype(), T => {
+        let input = input.data::<T>()?;
+        pool.for_chunks(windows.data_mut::<T>()?, len, len, |first, windows| {
+            for (taps, window) in place.windows_from(pixels.start + first).zip(windows.chunks_exact_mut(len)) {
+                taps.for_each(|tap, source| match &mut window[tap * channels..][..channels] {
+                    [only] => *only = input[source],
+                    pixel => pixel.copy_from_slice(&input[source * channels..][..channels]),
+                });
+            }
+        });
+        Ok(())
+    })?;
+    Ok(windows)
+}
+
+/// Adds each of the rows that [`windows`] makes to the pixels that it came from.
+pub(super) fn add_windows(
+    place: &Placement,
+    windows: &Tensor,
+    pixels: Range<usize>,
+    output: &mut Tensor,
+) -> Result<()> {
+    let channels = place.channels;
+    dispatch_portable!(windows.dtype(), T => {
+        let output = output.data_mut::<T>()?;
+        for (taps, window) in place.windows_from(pixels.start).zip(windows.data::<T>()?.chunks_exact(window_len(place))) {
+            taps.for_each(|tap, source| {
+                let sums = output[source * channels..][..channels].iter_mut();
+                sums.zip(&window[tap * channels..]).for_each(|(sum, &term)| *sum = sum.plus(term));
             });
         }
-    });
-    Ok(windows)
+        Ok(())
+    })
 }
 
 /// Neighbouring output channels of one tap, with their weights.
@@ -165,8 +185,8 @@ impl Run {
 fn for_runs(sizes: &Sizes, pixels: Range<usize>, mut visit: impl FnMut([usize; 3], Run)) {
     let Sizes { ref place, groups, out_channels } = *sizes;
     let (depth, len) = (place.channels / groups, out_channels / groups);
-    for pixel in pixels {
-        place.for_taps(pixel, |tap, source| {
+    for (taps, pixel) in place.windows_from(pixels.start).zip(pixels) {
+        taps.for_each(|tap, source| {
             let (x, w, y) = (source * place.channels, tap * depth * out_channels, pixel * out_channels);
             if [depth, len] == [1, 1] {
                 return visit([x, w, y], Run { len: groups, input_step: 1 });

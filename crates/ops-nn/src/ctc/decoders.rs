@@ -37,7 +37,7 @@ fn set_paths(cx: &Context, sequences: &[Vec<Path>]) -> Result<()> {
 fn greedy(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let (merges, blank): (bool, i64) = (node.attr("merge_repeated")?, node.attr("blank_index")?);
     kernel(move |cx| {
-        let scores = Scores::read(cx.input(0), cx.input(1))?;
+        let scores = Scores::read(cx.input(0), cx.input(1), Code::FailedPrecondition)?;
         let blank = resolve_axis(blank, scores.classes).map_err(|status| status.at("blank_index"))?;
         let decode = |index| {
             let (mut labels, mut cost) = (Vec::new(), 0.0);
@@ -59,7 +59,7 @@ fn beam(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let (merges, width, paths): (bool, usize, usize) =
         (node.attr("merge_repeated")?, node.attr("beam_width")?, node.attr("top_paths")?);
     kernel(move |cx| {
-        let scores = Scores::read(cx.input(0), cx.input(1))?.normalized(cx.pool())?;
+        let scores = Scores::read(cx.input(0), cx.input(1), Code::FailedPrecondition)?.normalized(cx.pool())?;
         let mut sequences = vec![Vec::new(); scores.lengths.len()];
         let cost = (scores.values.shape()[0] * scores.classes).saturating_mul(width);
         cx.pool().try_for_chunks(&mut sequences, 1, cost, |first, sequences| {

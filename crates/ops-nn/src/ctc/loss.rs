@@ -75,9 +75,8 @@ impl Loss {
                 let is_blank = at % 2 == 0;
                 let stays = if is_blank || self.merges_repeated { reached[at] } else { NEVER };
                 let skips = !is_blank && at > 1 && !(self.merges_repeated && states[at] == states[at - 2]);
-                let arrives =
-                    if at == 0 { NEVER } else { log_add(reached[at - 1], if skips { reached[at - 2] } else { NEVER }) };
-                now[at] = log_add(stays, arrives);
+                let near = if at == 0 { stays } else { log_add(stays, reached[at - 1]) };
+                now[at] = if skips { log_add(near, reached[at - 2]) } else { near };
             }
         }
         Ok(table)
@@ -87,6 +86,7 @@ impl Loss {
     fn sequence(&self, mut scores: Vec<&[f64]>, labels: &[i32], classes: usize, gradient: &mut [f64]) -> Result<f64> {
         let (mut states, steps) = (self.states(labels, classes)?, scores.len());
         let needed = labels.len();
+        ensure!(needed > 0 || self.is_blank_first, "a sequence has no labels");
         ensure!(
             self.ignores_long_labels || needed <= steps,
             "Not enough time for target transition sequence (required: {needed}, available: {steps})"
@@ -105,9 +105,13 @@ impl Loss {
         let total = through[..states.len()].iter().copied().fold(NEVER, log_add);
         for ((gradient, scores), through) in gradient.chunks_mut(classes).zip(scores).zip(through.chunks(states.len()))
         {
-            gradient.iter_mut().zip(scores).for_each(|(gradient, score)| *gradient = score.exp());
-            if total != NEVER {
-                states.iter().zip(through).for_each(|(&class, through)| gradient[class] -= (through - total).exp());
+            gradient.fill(NEVER);
+            states
+                .iter()
+                .zip(through)
+                .for_each(|(&class, &through)| gradient[class] = log_add(gradient[class], through));
+            for (sum, score) in gradient.iter_mut().zip(scores) {
+                *sum = score.exp() - if *sum == NEVER { 0.0 } else { ((*sum - total) as f32).exp().into() };
             }
         }
         Ok(-total)
@@ -118,7 +122,7 @@ impl Kernel for Loss {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let [logits, indices, values, lengths] = cx.inputs();
         let [steps, batch, classes] = logits.dims("inputs")?;
-        let scores = Scores::read(logits, lengths.with_shape(&[batch], "sequence_length")?)?.normalized(cx.pool())?;
+        let scores = Scores::read(logits, lengths, Code::InvalidArgument)?.normalized(cx.pool())?;
         let labels = labels(indices, values, batch)?;
         let mut gradient = Tensor::zeros(DType::Double, [batch, steps, classes])?;
         let mut results: Vec<_> =

@@ -1,4 +1,4 @@
-//! Connectionist temporal classification: its loss, and two decoders. All compute in double precision.
+//! Connectionist temporal classification: its loss, and two decoders. Scores are held as doubles.
 
 mod beam_search;
 mod decoders;
@@ -16,10 +16,11 @@ pub(crate) fn register(ops: &mut Registry) {
 /// The logarithm of a probability of zero.
 const NEVER: f64 = f64::NEG_INFINITY;
 
-/// Adds probabilities that are given, and returned, as logarithms.
+/// Adds probabilities that are given, and returned, as logarithms. TensorFlow takes the correction in single precision
+/// even for doubles, which shows in their eighth digit.
 fn log_add(a: f64, b: f64) -> f64 {
     let (high, low) = if a > b { (a, b) } else { (b, a) };
-    if low == NEVER { high } else { high + (low - high).exp().ln_1p() }
+    if low == NEVER { high } else { high + f64::from(((low - high) as f32).exp().ln_1p()) }
 }
 
 /// The static size of the batch, which the logits and the sequence lengths both tell.
@@ -35,26 +36,16 @@ struct Scores {
 }
 
 impl Scores {
-    fn read(logits: &Tensor, lengths: &Tensor) -> Result<Scores> {
+    /// `misfit` is the code for lengths that the logits do not have, on which the ops differ.
+    fn read(logits: &Tensor, lengths: &Tensor, misfit: Code) -> Result<Scores> {
         let [steps, batch, classes] = logits.dims("inputs")?;
         ensure!(steps > 0 && classes > 0, "inputs must have steps and classes, got shape {}", logits.shape());
         let lengths = lengths.as_vector::<i32>("sequence_length")?;
-        ensure!(
-            lengths.len() == batch,
-            FailedPrecondition,
-            "{} sequence lengths for a batch of {batch}",
-            lengths.len()
-        );
-        let length = |&length: &i32| {
-            let length = usize::try_from(length).map_err(|_| status!("a sequence length is negative: {length}"))?;
-            ensure!(length <= steps, FailedPrecondition, "a sequence length of {length} is over the {steps} steps");
-            Ok(length)
-        };
-        Ok(Scores {
-            values: logits.cast(DType::Double)?,
-            classes,
-            lengths: lengths.iter().map(length).collect::<Result<_>>()?,
-        })
+        if lengths.len() != batch || lengths.iter().any(|&length| length as usize > steps) {
+            return Err(Status::new(misfit, format!("sequence_length must have {batch} values in [0, {steps}]")));
+        }
+        let lengths = lengths.iter().map(|&length| length as usize).collect();
+        Ok(Scores { values: logits.cast(DType::Double)?, classes, lengths })
     }
 
     /// The same as logarithms of probabilities.

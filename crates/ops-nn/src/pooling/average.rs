@@ -39,14 +39,12 @@ pub(crate) fn means(pooling: &Pooling, input: &Tensor, pool: &Pool) -> Result<Te
 fn average<T: Number>(place: &Placement, input: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {
     let (input, channels) = (input.data::<T>()?, place.channels);
     pool.for_chunks(output.data_mut::<T>()?, channels, place.reach() * channels / 4, |first, output| {
-        for (pixel, sums) in (first..).zip(output.chunks_exact_mut(channels)) {
-            let mut count = 0.0;
+        for (taps, sums) in place.windows_from(first).zip(output.chunks_exact_mut(channels)) {
             sums.fill(T::ZERO);
-            place.for_taps(pixel, |_, source| {
+            taps.for_each(|_, source| {
                 sums.iter_mut().zip(&input[source * channels..]).for_each(|(sum, &x)| *sum = sum.plus(x));
-                count += 1.0;
             });
-            sums.iter_mut().for_each(|sum| *sum = sum.over(T::from_f64(count)));
+            sums.iter_mut().for_each(|sum| *sum = sum.over(T::from_f64(taps.count() as f64)));
         }
     });
     Ok(())
@@ -61,7 +59,7 @@ fn backward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
         gradient.with_shape(&place.output_shape(place.channels), "grad")?;
     }
     let mut output = Tensor::zeros(gradient.dtype(), shape)?;
-    if !output.is_empty() {
+    if !output.is_empty() && !gradient.is_empty() {
         dispatch!(Wide, gradient.dtype(), T => spread::<T>(&place, &gradient, &mut output, cx.pool()))?;
     }
     cx.set_output(0, layout.restore(output.cast(cx.output_dtype(0))?)?)
@@ -71,12 +69,10 @@ fn spread<T: Number>(place: &Placement, gradient: &Tensor, output: &mut Tensor, 
     let (gradient, channels) = (gradient.data::<T>()?, place.channels);
     let (inputs, outputs) = (place.inputs(), place.outputs());
     pool.for_chunks(output.data_mut::<T>()?, inputs * channels, inputs * channels, |first, images| {
-        for pixel in 0..images.len() / (inputs * channels) * outputs {
-            let gradient = &gradient[(first * outputs + pixel) * channels..][..channels];
-            let mut count = 0;
-            place.for_taps(pixel, |_, _| count += 1);
-            let share = T::from_f64(1.0 / f64::from(count));
-            place.for_taps(pixel, |_, source| {
+        let pixels = place.windows_from(0).zip(gradient[first * outputs * channels..].chunks_exact(channels));
+        for (taps, gradient) in pixels.take(images.len() / (inputs * channels) * outputs) {
+            let share = T::from_f64(1.0 / taps.count() as f64);
+            taps.for_each(|_, source| {
                 let sums = images[source * channels..].iter_mut().zip(gradient);
                 sums.for_each(|(sum, &g)| *sum = sum.plus(g.times(share)));
             });

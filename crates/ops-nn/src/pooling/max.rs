@@ -4,7 +4,7 @@ use ferroflow_core::prelude::*;
 
 use super::{Pooling, pooled_shape, shape, simd_geometry, spatial_axes};
 use crate::ordered::{comparable, dispatch_ordered, lowest, scatter_sum};
-use crate::window::Placement;
+use crate::window::{Placement, Taps};
 
 pub(super) fn register(ops: &mut Registry) {
     type Rule = fn(&mut ShapeContext) -> Result<()>;
@@ -78,9 +78,9 @@ fn maximum(place: &Placement, input: &Tensor, lowest: f64, pool: &Pool) -> Resul
     fn fill<T: Real>(place: &Placement, input: &[T], lowest: T, output: &mut [T], pool: &Pool) {
         let channels = place.channels;
         pool.for_chunks(output, channels, place.reach() * channels / 4, |first, output| {
-            for (pixel, best) in (first..).zip(output.chunks_exact_mut(channels)) {
+            for (taps, best) in place.windows_from(first).zip(output.chunks_exact_mut(channels)) {
                 best.fill(lowest);
-                place.for_taps(pixel, |_, source| {
+                taps.for_each(|_, source| {
                     best.iter_mut().zip(&input[source * channels..]).for_each(|(best, &x)| *best = greater(*best, x));
                 });
             }
@@ -114,9 +114,9 @@ impl<T: Real> Search<T> {
 
     /// Each channel's maximum and its position in `input`; nothing for a window that lies wholly on padding.
     #[inline]
-    fn run(&mut self, place: &Placement, input: &[T], pixel: usize) -> impl Iterator<Item = (T, usize)> {
-        let (channels, mut found) = (place.channels, 0);
-        place.for_taps(pixel, |_, source| {
+    fn run(&mut self, taps: &Taps, input: &[T]) -> impl Iterator<Item = (T, usize)> {
+        let (channels, mut found) = (self.best.len(), 0);
+        taps.for_each(|_, source| {
             let values = &input[source * channels..][..channels];
             if found == 0 {
                 self.best.copy_from_slice(values);
@@ -147,10 +147,11 @@ fn backward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
         return finish(pooling, cx, output);
     }
     let mut output = Tensor::zeros(input.dtype(), input.shape())?;
-    if !output.is_empty() && place.spatial == 3 {
+    let has_work = !output.is_empty() && !gradient.is_empty();
+    if has_work && place.spatial == 3 {
         let gradient = gradient.cast(input.dtype())?;
         share_among_ties(&place, input.data()?, pooled.data()?, gradient.data()?, output.data_mut()?, cx.pool());
-    } else if !output.is_empty() {
+    } else if has_work {
         dispatch_ordered!(input.dtype(), T => {
             route::<T>(&place, input.data()?, gradient.data()?, output.data_mut()?, cx.pool())
         })?;
@@ -164,8 +165,8 @@ fn route<T: Real>(place: &Placement, input: &[T], gradient: &[T], output: &mut [
     pool.try_for_chunks(output, image, image, |first, images| {
         let (mut search, input) = (Search::new(place)?, &input[first * image..]);
         let gradients = gradient[first * outputs * channels..].chunks_exact(channels);
-        for (pixel, gradient) in (0..images.len() / image * outputs).zip(gradients) {
-            search.run(place, input, pixel).zip(gradient).for_each(|((_, at), &g)| images[at] = images[at].plus(g));
+        for (taps, gradient) in place.windows_from(0).zip(gradients).take(images.len() / image * outputs) {
+            search.run(&taps, input).zip(gradient).for_each(|((_, at), &g)| images[at] = images[at].plus(g));
         }
         Ok(())
     })
@@ -183,10 +184,10 @@ fn share_among_ties(
     const CLOSE: f32 = 1e-5;
     let (image, outputs, channels) = (place.inputs() * place.channels, place.outputs(), place.channels);
     pool.for_chunks(output, image, image, |first, images| {
-        for pixel in 0..images.len() / image * outputs {
+        for (pixel, taps) in (0..images.len() / image * outputs).zip(place.windows_from(0)) {
             let [pooled, gradient] =
                 [pooled, gradient].map(|all| &all[(first * outputs + pixel) * channels..][..channels]);
-            place.for_taps(pixel, |_, source| {
+            taps.for_each(|_, source| {
                 let pairs = images[source * channels..].iter_mut().zip(&input[first * image + source * channels..]);
                 for ((sum, x), (best, g)) in pairs.zip(pooled.iter().zip(gradient)) {
                     *sum += if (x - best).abs() < CLOSE { *g } else { 0.0 };
@@ -201,9 +202,9 @@ fn second_backward(pooling: &Pooling, cx: &mut Context) -> Result<()> {
     fn pick<T: Real>(place: &Placement, [input, pooled, gradient]: [&[T]; 3], output: &mut [T]) {
         let channels = place.channels;
         let mut sources = Vec::new();
-        for (pixel, (picked, best)) in output.chunks_exact_mut(channels).zip(pooled.chunks_exact(channels)).enumerate()
-        {
-            place.for_taps(pixel, |_, source| sources.push(source * channels));
+        let pixels = output.chunks_exact_mut(channels).zip(pooled.chunks_exact(channels));
+        for (taps, (picked, best)) in place.windows_from(0).zip(pixels) {
+            taps.for_each(|_, source| sources.push(source * channels));
             for at in sources.drain(..).rev() {
                 for ((picked, best), (x, &g)) in
                     picked.iter_mut().zip(best).zip(input[at..].iter().zip(&gradient[at..]))
@@ -236,15 +237,15 @@ fn with_argmax(pooling: &Pooling, cx: &mut Context) -> Result<()> {
     fn find<T: Real>(place: &Placement, input: &[T], span: usize, output: &mut [T], argmax: &mut [i64]) -> Result<()> {
         let mut search = Search::new(place)?;
         let pixels = output.chunks_exact_mut(place.channels).zip(argmax.chunks_exact_mut(place.channels));
-        for (pixel, (output, argmax)) in pixels.enumerate() {
-            for ((output, argmax), (best, at)) in output.iter_mut().zip(argmax).zip(search.run(place, input, pixel)) {
+        for (taps, (output, argmax)) in place.windows_from(0).zip(pixels) {
+            for ((output, argmax), (best, at)) in output.iter_mut().zip(argmax).zip(search.run(&taps, input)) {
                 (*output, *argmax) = (best, (at % span) as i64);
             }
         }
         Ok(())
     }
     let input = operand(pooling, cx, 0)?;
-    let (place, span) = (pooling.place(input.shape())?, index_span(cx, &input)?);
+    let (place, span) = (pooling.place_on_each_channel(input.shape())?, index_span(cx, &input)?);
     let mut output = Tensor::zeros(input.dtype(), place.output_shape(place.channels))?;
     let mut argmax = Tensor::zeros(DType::Int64, output.shape())?;
     if !output.is_empty() {
@@ -259,7 +260,7 @@ fn with_argmax(pooling: &Pooling, cx: &mut Context) -> Result<()> {
 /// The position in the whole input that each element of the `argmax` input names.
 fn positions(pooling: &Pooling, cx: &Context) -> Result<Vec<usize>> {
     let input = cx.input(0).with_rank(4, "input")?;
-    let place = pooling.place(input.shape())?;
+    let place = pooling.place_on_each_channel(input.shape())?;
     let argmax = cx.input(2).with_shape(&place.output_shape(place.channels), "argmax")?.ints()?;
     let (span, pooled) = (index_span(cx, input)?, place.outputs() * place.channels);
     let position = |(at, &index): (usize, &i64)| {

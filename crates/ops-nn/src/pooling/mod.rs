@@ -7,7 +7,7 @@ pub(crate) mod max;
 use ferroflow_core::prelude::*;
 use ferroflow_cpu::PoolGeometry;
 
-use crate::window::{Placement, Window};
+use crate::window::{Padding, Placement, Window};
 
 pub(crate) fn register(ops: &mut Registry) {
     average::register(ops);
@@ -39,6 +39,11 @@ impl Pooling {
         let window = Window::with_strides(node, spatial_axes(node), strides)?;
         let sizes = window.layout.steps(sizes, "ksize")?;
         ensure!(sizes[0] == 1 && window.strides[0] == 1, Unimplemented, "Pooling over the batch is not supported");
+        if let Padding::Explicit(padding) = window.padding {
+            let fits =
+                padding.iter().zip(&sizes[1..]).all(|(amounts, size)| amounts.iter().all(|amount| amount < size));
+            ensure!(fits, "the padding needs to be smaller than the window");
+        }
         Ok(Pooling { window, sizes })
     }
 
@@ -64,6 +69,11 @@ impl Pooling {
     /// The window on an input with its channels last.
     fn place(&self, input: &[usize]) -> Result<Placement> {
         ensure!(self.channel_window().0 == 1, Unimplemented, "this op does not support pooling over the channels");
+        self.place_on_each_channel(input)
+    }
+
+    /// Ignores the window along the channels, as `MaxPoolWithArgmax` does.
+    fn place_on_each_channel(&self, input: &[usize]) -> Result<Placement> {
         self.window.place(input, &self.sizes[1..], [[0; 2]; 3])
     }
 }

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::equation::{Equation, Label};
 use super::matmul;
-use super::product::{Product, working_dtype};
+use super::product::{Product, dispatch_working, working_dtype};
 
 type List = SmallVec<[usize; 8]>;
 
@@ -187,6 +187,23 @@ impl View {
     }
 }
 
+/// The product where nothing is summed.
+fn multiply<T: Number>(walk: &Walk<2>, a: &Tensor, b: &Tensor, output: &mut Tensor, pool: &Pool) -> Result<()> {
+    let (a, b, [a_step, b_step]) = (a.data::<T>()?, b.data::<T>()?, walk.steps.map(|step| step as usize));
+    pool.for_chunks(output.data_mut::<T>()?, walk.run, walk.run, |first, output| {
+        let mut runs = output.chunks_exact_mut(walk.run);
+        walk.for_each([0, 0], first..first + runs.len(), |[a_start, b_start]| {
+            let (run, a, b) = (runs.next().unwrap_or_default().iter_mut(), &a[a_start..], &b[b_start..]);
+            match [a_step, b_step] {
+                [0, 1] => run.zip(b).for_each(|(y, &b)| *y = a[0].times(b)),
+                [1, 1] => run.zip(a.iter().zip(b)).for_each(|(y, (&a, &b))| *y = a.times(b)),
+                _ => run.enumerate().for_each(|(at, y)| *y = a[at * a_step].times(b[at * b_step])),
+            }
+        });
+    });
+    Ok(())
+}
+
 /// Sums two views over the labels that they share and the output lacks.
 fn contract(mut a: View, mut b: View, wanted: &[Label], sizes: &[usize], pool: &Pool) -> Result<View> {
     // The columns are best the output's innermost axis.
@@ -198,6 +215,13 @@ fn contract(mut a: View, mut b: View, wanted: &[Label], sizes: &[usize], pool: &
     let (batch, rows, columns) = (group([true, true]), group([true, false]), group([false, true]));
     let larger = if a.tensor.len() > b.tensor.len() { &a } else { &b };
     let depth: List = larger.labels().filter(|label| !wanted.contains(label)).collect();
+    if depth.is_empty() {
+        let (shape, strides) = (shape_of(wanted, sizes), [&a, &b].map(|view| view.signed_strides(wanted)));
+        let mut output = Tensor::for_overwrite(a.tensor.dtype(), &shape)?;
+        let walk = Walk::new(&shape, [&strides[0], &strides[1]]);
+        dispatch_working!(output.dtype(), T => multiply::<T>(&walk, &a.tensor, &b.tensor, &mut output, pool))?;
+        return Ok(View::new(output, wanted, sizes.len()));
+    }
     let (a_strides, b_strides) =
         (a.as_matrices([&batch, &rows, &depth], sizes)?, b.as_matrices([&batch, &depth, &columns], sizes)?);
 

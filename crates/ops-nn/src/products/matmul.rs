@@ -63,7 +63,12 @@ impl Kernel for MatMul {
             return cx.set_output(0, self.multiply(a, b, cx.pool())?);
         }
         let working = working_dtype(dtype);
-        cx.set_output(0, self.multiply(&a.cast(working)?, &b.cast(working)?, cx.pool())?.cast(dtype)?)
+        let mut product = self.multiply(&a.cast(working)?, &b.cast(working)?, cx.pool())?;
+        if dtype == DType::BFloat16 {
+            // TensorFlow cuts these products short, where its other ops round.
+            product.data_mut::<f32>()?.iter_mut().for_each(|x| *x = f32::from_bits(x.to_bits() & 0xffff_0000));
+        }
+        cx.set_output(0, product.cast(dtype)?)
     }
 }
 

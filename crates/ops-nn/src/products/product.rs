@@ -17,6 +17,13 @@ pub(super) fn working_dtype(dtype: DType) -> DType {
     }
 }
 
+/// As `dispatch!`, for the dtypes that [`working_dtype`] gives.
+macro_rules! dispatch_working {
+    ($($rest:tt)+) => { dispatch!([f32, f64, i32, i64, C64, C128], $($rest)+) };
+}
+
+pub(super) use dispatch_working;
+
 /// Where the matrices of a batched product lie in their tensors. Only a float output may lie out of order.
 pub(super) struct Product {
     pub batch: SmallVec<[BatchAxis; 4]>,
@@ -39,12 +46,24 @@ impl Product {
         Product { batch: SmallVec::new(), rows, depth, columns, a_strides, b_strides, out_stride: columns }
     }
 
-    /// Multiplies tensors of a [`working_dtype`]. Only floats take an epilogue.
+    /// Whether plain loops beat the SIMD kernels, whose every product has a cost of its own.
+    #[inline]
+    fn is_many_tiny(&self) -> bool {
+        const MOST_MULTIPLICATIONS: usize = 36;
+        let area = self.rows.saturating_mul(self.columns);
+        let follow = |size: usize, axis: &BatchAxis| (axis.out_stride == size).then(|| size * axis.len);
+        self.batch.iter().any(|axis| axis.b_stride != 0)
+            && area.saturating_mul(self.depth) <= MOST_MULTIPLICATIONS
+            && self.out_stride == self.columns
+            && self.batch.iter().rev().try_fold(area, follow).is_some()
+    }
+
+    /// Multiplies tensors of a [`working_dtype`]. Only a single product of floats takes an epilogue.
     pub fn run(&self, a: &Tensor, b: &Tensor, shape: Shape, epilogue: &Epilogue, pool: &Pool) -> Result<Tensor> {
-        if a.dtype() != DType::Float {
+        if a.dtype() != DType::Float || self.is_many_tiny() {
             let mut output = Tensor::zeros(a.dtype(), shape)?;
             if !output.is_empty() && self.depth > 0 {
-                dispatch!([f64, i32, i64, C64, C128], a.dtype(), T => {
+                dispatch_working!(a.dtype(), T => {
                     self.run_portable::<T>(a.data()?, b.data()?, output.data_mut()?, pool)
                 })?;
             }
@@ -73,12 +92,13 @@ impl Product {
         Ok(output)
     }
 
-    /// Where the rows of `a` from `row` on start, and the matrix of `b` that they meet. Rows count through the batch.
-    fn locate(&self, row: usize) -> [usize; 2] {
-        let (mut index, mut starts) = (row / self.rows, [row % self.rows * self.a_strides[0], 0]);
+    /// Where the two factors of one product of the batch start.
+    fn locate(&self, mut matrix: usize) -> [usize; 2] {
+        let mut starts = [0, 0];
         for axis in self.batch.iter().rev() {
-            let at = index % axis.len;
-            (index, starts) = (index / axis.len, [starts[0] + at * axis.a_stride, starts[1] + at * axis.b_stride]);
+            let at;
+            (matrix, at) = if matrix < axis.len { (0, matrix) } else { (matrix / axis.len, matrix % axis.len) };
+            starts = [starts[0] + at * axis.a_stride, starts[1] + at * axis.b_stride];
         }
         starts
     }
@@ -92,13 +112,14 @@ impl Product {
         let (depth, columns) = (self.depth, self.columns);
         let cost = (depth * columns).saturating_mul(ROWS_PER_UNIT) / 4;
         pool.try_for_chunks(output, ROWS_PER_UNIT * columns, cost, |first, mut rest| {
-            let mut row = first * ROWS_PER_UNIT;
-            while !rest.is_empty() {
-                let rows = (self.rows - row % self.rows).min(rest.len() / columns);
-                let ([a_start, b_start], (output, tail)) = (self.locate(row), rest.split_at_mut(rows * columns));
-                let (a, b) = (&a[a_start..], &b[b_start..]);
+            let (mut matrix, mut row) = (first * ROWS_PER_UNIT / self.rows, first * ROWS_PER_UNIT % self.rows);
+            let mut left = rest.len() / columns;
+            while left > 0 {
+                let rows = (self.rows - row).min(left);
+                let ([a_start, b_start], (output, tail)) = (self.locate(matrix), rest.split_at_mut(rows * columns));
+                let (a, b) = (&a[a_start + row * self.a_strides[0]..], &b[b_start..]);
                 let small = output.len().saturating_mul(depth) < WORTH_PACKING.0 || rows.min(columns) < WORTH_PACKING.1;
-                if small || DTypeSet::INT.contains(T::DTYPE) {
+                if small || !matches!(T::DTYPE, DType::Double | DType::Complex64 | DType::Complex128) {
                     self.add_by_loops(a, b, output);
                 } else {
                     let misfit = |error| status!(Internal, "{error}");
@@ -108,7 +129,7 @@ impl Product {
                     let mut output = ArrayViewMut2::from_shape((rows, columns), output).map_err(misfit)?;
                     general_mat_mul(T::ONE, &a, &b, T::ZERO, &mut output);
                 }
-                (row, rest) = (row + rows, tail);
+                (matrix, row, left, rest) = (matrix + 1, 0, left - rows, tail);
             }
             Ok(())
         })
@@ -118,7 +139,7 @@ impl Product {
         let ([a_row, a_column], [b_row, b_column]) = (self.a_strides, self.b_strides);
         for (row, sums) in output.chunks_exact_mut(self.columns).enumerate() {
             let a = &a[row * a_row..];
-            if b_column == 1 && sums.len() > 1 {
+            if b_column == 1 && sums.len() > 3 {
                 for k in 0..self.depth {
                     let x = a[k * a_column];
                     sums.iter_mut().zip(&b[k * b_row..]).for_each(|(sum, &y)| *sum = sum.plus(x.times(y)));
@@ -128,7 +149,7 @@ impl Product {
             for (column, sum) in sums.iter_mut().enumerate() {
                 let b = &b[column * b_column..];
                 *sum = match [a_column, b_row] {
-                    [1, 1] => dot(&a[..self.depth], &b[..self.depth]),
+                    [1, 1] if self.depth >= 8 => dot(&a[..self.depth], &b[..self.depth]),
                     _ => (0..self.depth).fold(T::ZERO, |sum, k| sum.plus(a[k * a_column].times(b[k * b_row]))),
                 };
             }

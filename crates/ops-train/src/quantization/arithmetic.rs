@@ -34,8 +34,8 @@ fn add(cx: &mut Context) -> Result<()> {
     const HEADROOM: f32 = (1 << 14) as f32;
     let ranges = operand_ranges(cx)?;
     let total = Range::symmetric(ranges[0].reach().max(ranges[1].reach()) * HEADROOM);
-    // A single code is converted exactly, the second of two such. Others follow the line through the codes 0 and 1.
-    let single = [1, 0].into_iter().find(|&operand| cx.input(operand).len() == 1);
+    // A single code is converted exactly, the first of two such. Others follow the line through the codes 0 and 1.
+    let single = (0..2).find(|&operand| cx.input(operand).len() == 1);
     let [x, y] = [0, 1].map(|operand| {
         let range = ranges[operand];
         if single == Some(operand) {
@@ -132,8 +132,8 @@ fn concat(cx: &mut Context) -> Result<()> {
         total = Range { dtype, ..Range::symmetric(total.reach()) };
     }
     let recoded = ranges.iter().zip(1..).map(|(&range, index)| {
-        let [offset, step] = range.decoding();
-        map_codes(cx.input(index), |code| if range == total { code } else { total.code(offset + code as f32 * step) })
+        let recode = range.recoder(total);
+        map_codes(cx.input(index), |code| if range == total { code } else { recode(code) })
     });
     total.set_outputs(cx, &Tensor::concat(&recoded.collect::<Result<Vec<_>>>()?, axis)?)
 }

@@ -70,9 +70,16 @@ impl Channels {
         f: impl Fn(A, &P) -> B,
     ) -> Result<Tensor> {
         let mut output = Tensor::for_overwrite(B::DTYPE, input.shape())?;
-        for ((channel, input), output) in self.runs(input.data()?).zip(output.data_mut()?.chunks_mut(self.run.max(1))) {
+        let (from, to) = (input.data::<A>()?, output.data_mut::<B>()?);
+        if self.run == 1 && !from.is_empty() {
+            for (from, to) in from.chunks(self.count).zip(to.chunks_mut(self.count)) {
+                to.iter_mut().zip(from.iter().zip(parameters)).for_each(|(y, (&x, parameters))| *y = f(x, parameters));
+            }
+            return Ok(output);
+        }
+        for ((channel, from), to) in self.runs(from).zip(to.chunks_mut(self.run.max(1))) {
             let parameters = &parameters[channel];
-            output.iter_mut().zip(input).for_each(|(y, &x)| *y = f(x, parameters));
+            to.iter_mut().zip(from).for_each(|(y, &x)| *y = f(x, parameters));
         }
         Ok(output)
     }

@@ -3,8 +3,9 @@
 use ferroflow_core::prelude::*;
 
 use super::channels::{Channels, axis_attr, parameter_shape};
-use super::range::{Range, code_limits, codes, map_codes, shape_with_range};
-use super::{limit, round_trip::symmetric_scale};
+use super::range::{Range, code_limits, codes, map_codes, narrowed, shape_with_range};
+use super::round_trip::symmetric_scale;
+use super::rounding::{limit, round_half_away, round_half_even};
 
 pub(super) fn register(ops: &mut Registry) {
     ops.add("QuantizeV2", shape, quantize);
@@ -84,17 +85,17 @@ fn quantize(node: &NodeInfo) -> Result<impl Kernel + use<>> {
             channels.map(input, &ranges, |x: f32, &(Range { min, max, .. }, scale)| {
                 let x = limit(x, min, max);
                 let code = match mode {
-                    Mode::Scaled if to_even => (x * scale).round_ties_even(),
-                    Mode::Scaled => (x * scale).round(),
+                    Mode::Scaled if to_even => round_half_even(x * scale),
+                    Mode::Scaled => round_half_away(x * scale),
                     _ if half_range == 0.0 => (x - min) * scale + 0.5,
-                    _ => ((x - min) * scale - half_range).round(),
+                    _ => round_half_away((x - min) * scale - half_range),
                 };
                 code as i32
             })?
         };
         let limits =
             |side: fn(&Range) -> f32| Tensor::from_iter(channels.shape(), ranges.iter().map(|(range, _)| side(range)));
-        cx.set_outputs([output.cast(dtype)?, limits(|range| range.min)?, limits(|range| range.max)?])
+        cx.set_outputs([narrowed(&output, dtype)?, limits(|range| range.min)?, limits(|range| range.max)?])
     })
 }
 

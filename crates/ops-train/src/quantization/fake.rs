@@ -2,7 +2,8 @@
 
 use ferroflow_core::prelude::*;
 
-use super::{channels::Channels, limit, round_half_up};
+use super::channels::Channels;
+use super::rounding::{limit, round_half_up};
 
 pub(super) fn register(ops: &mut Registry) {
     for name in ["FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel"] {
@@ -42,6 +43,8 @@ struct Levels {
     /// The inverse of the step.
     density: f32,
 }
+
+const ONLY_ZERO: Levels = Levels { min: 0.0, max: 0.0, step: 1.0, density: 1.0 };
 
 struct FakeQuant {
     codes: [f32; 2],
@@ -92,9 +95,9 @@ fn forward(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     kernel(move |cx| {
         let (channels, levels) = quant.levels(cx, 0)?;
         let with_zero = |levels: Levels| (round_half_up(-levels.min * levels.density), levels);
-        let levels: Vec<_> = levels.into_iter().map(|levels| levels.map(with_zero)).collect();
+        let levels: Vec<_> = levels.into_iter().map(|levels| with_zero(levels.unwrap_or(ONLY_ZERO))).collect();
         let output = channels.map(cx.input(0), &levels, |x: f32, levels| {
-            let Some((zero, Levels { min, max, step, density })) = *levels else { return 0.0 };
+            let (zero, Levels { min, max, step, density }) = *levels;
             let above = limit(x, min, max) - min;
             round_half_up(if divides { above / step } else { above * density } - zero) * step
         })?;

@@ -7,6 +7,7 @@ mod fake;
 mod normalization;
 mod range;
 mod round_trip;
+mod rounding;
 mod uniform;
 
 use ferroflow_core::prelude::*;
@@ -23,15 +24,4 @@ pub(crate) fn register(ops: &mut Registry) {
 fn input_name<'a>(cx: &Context<'a>, index: usize) -> &'a str {
     let args = &cx.node().def.input_arg;
     &args[index.min(args.len() - 1)].name
-}
-
-/// The nearest whole number, and the greater of two that are as near.
-fn round_half_up<T: num_traits::Float + Number>(x: T) -> T {
-    (x + T::from_f64(0.5)).floor()
-}
-
-/// Limits a value, and keeps NaN. Unlike the standard `clamp`, it accepts any limits.
-fn limit<T: PartialOrd>(x: T, min: T, max: T) -> T {
-    let x = if x > max { max } else { x };
-    if x < min { min } else { x }
 }

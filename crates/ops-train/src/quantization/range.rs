@@ -5,7 +5,8 @@
 
 use ferroflow_core::prelude::*;
 
-use super::{input_name, limit};
+use super::rounding::{limit, round_half_away};
+use super::{channels::Channels, input_name};
 
 /// The least and the greatest code of a dtype.
 pub(super) fn code_limits(dtype: DType) -> [i64; 2] {
@@ -16,11 +17,22 @@ pub(super) fn code_limits(dtype: DType) -> [i64; 2] {
 
 /// A tensor of a quantised dtype as 32-bit integers.
 pub(super) fn codes(tensor: &Tensor) -> Result<Tensor> {
-    tensor.cast(DType::Int32)
+    // The general cast would go by way of 64 bits.
+    dispatch!([u8, i8, u16, i16, i32], tensor.dtype(), T => {
+        Channels::of(tensor.shape(), None)?.map(tensor, &[()], |code: T, ()| Into::<i32>::into(code))
+    })
+}
+
+/// The inverse of [`codes`].
+pub(super) fn narrowed(codes: &Tensor, dtype: DType) -> Result<Tensor> {
+    if codes.dtype() != DType::Int32 || dtype.size() > 1 {
+        return codes.cast(dtype);
+    }
+    Channels::of(codes.shape(), None)?.map(codes, &[()], |code: i32, ()| code as u8)?.bitcast(dtype, codes.shape())
 }
 
 pub(super) fn map_codes<B: Element>(tensor: &Tensor, f: impl Fn(i32) -> B) -> Result<Tensor> {
-    Tensor::from_iter(tensor.shape(), codes(tensor)?.data()?.iter().map(|&code| f(code)))
+    Channels::of(tensor.shape(), None)?.map(&codes(tensor)?, &[()], |code, ()| f(code))
 }
 
 /// Checks that the inputs from `first` on are scalars, and sets an output with its two limits.
@@ -54,7 +66,7 @@ impl Range {
 
     /// Outputs codes of this range, and its limits.
     pub fn set_outputs(self, cx: &Context, codes: &Tensor) -> Result<()> {
-        cx.set_outputs([codes.cast(self.dtype)?, Tensor::scalar(self.min)?, Tensor::scalar(self.max)?])
+        cx.set_outputs([narrowed(codes, self.dtype)?, Tensor::scalar(self.min)?, Tensor::scalar(self.max)?])
     }
 
     pub fn reach(self) -> f32 {
@@ -102,7 +114,7 @@ impl Range {
         let scale = if self.min == self.max { 0.0 } else { (self.steps() / f64::from(self.max - self.min)) as f32 };
         let [lowest, highest] = code_limits(self.dtype).map(|code| (code as f32).min((i32::MAX as f32).next_down()));
         let offset = (self.min * scale).round() - lowest;
-        move |value| limit((value * scale).round() - offset, lowest, highest) as i32
+        move |value| limit(round_half_away(value * scale) - offset, lowest, highest) as i32
     }
 
     /// The offset and the step that give a code's value in single precision.

@@ -4,7 +4,7 @@ use ferroflow_core::prelude::*;
 use num_traits::Float;
 
 use super::channels::{Channels, axis_attr, parameter_shape};
-use super::{limit, round_half_up};
+use super::rounding::{limit, round_half_even, round_half_up};
 
 pub(super) fn register(ops: &mut Registry) {
     ops.add("QuantizeAndDequantize", shapes::unchanged, RoundTrip::new);
@@ -83,7 +83,7 @@ impl RoundTrip {
         Ok(ranges)
     }
 
-    fn round<T: Real + Float>(&self, cx: &Context, input: &Tensor, to_even: impl Fn(T) -> T) -> Result<Tensor> {
+    fn round<T: Real + Float>(&self, cx: &Context, input: &Tensor) -> Result<Tensor> {
         let (channels, codes) = (Channels::of(input.shape(), self.axis)?, self.codes(cx)?.map(T::from_f64));
         let fit = |mut range: [T; 2]| {
             let (scale, is_low_bound) = symmetric_scale(range, codes);
@@ -95,7 +95,7 @@ impl RoundTrip {
         let levels: Vec<_> = self.ranges(cx, channels, input.data()?)?.into_iter().map(fit).collect();
         channels.map(input, &levels, |x: T, &([min, max], scale, step)| {
             let scaled = limit(x, min, max) * scale;
-            step * if self.rounds_up { round_half_up(scaled) } else { to_even(scaled) }
+            step * if self.rounds_up { round_half_up(scaled) } else { round_half_even(scaled) }
         })
     }
 }
@@ -103,7 +103,7 @@ impl RoundTrip {
 impl Kernel for RoundTrip {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let input = cx.input(0).widened()?;
-        let output = dispatch!(Wide, input.dtype(), T => self.round(cx, &input, T::round_ties_even))?;
+        let output = dispatch!(Wide, input.dtype(), T => self.round::<T>(cx, &input))?;
         cx.set_output(0, output.cast(cx.output_dtype(0))?)
     }
 }

@@ -3,8 +3,8 @@
 use ferroflow_core::prelude::*;
 
 use super::channels::{Channels, axis_attr};
-use super::range::codes;
-use super::{limit, round_half_up};
+use super::range::{codes, narrowed};
+use super::rounding::{limit, round_half_up};
 
 pub(super) fn register(ops: &mut Registry) {
     ops.add_fn("UniformQuantize", shapes::unchanged, quantize);
@@ -75,7 +75,7 @@ impl Multiplier {
 }
 
 fn set_codes(cx: &Context, codes: Tensor) -> Result<()> {
-    cx.set_output(0, codes.cast(cx.output_dtype(0))?)
+    cx.set_output(0, narrowed(&codes, cx.output_dtype(0))?)
 }
 
 fn encode(x: f32, density: f32, zero: i32) -> i32 {
