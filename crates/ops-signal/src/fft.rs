@@ -22,7 +22,13 @@ pub(crate) fn register(ops: &mut Registry) {
     ];
     for (kind, names, general) in families {
         for (&name, rank) in names.iter().zip((1..=3).cycle()) {
-            ops.add(name, move |cx| shape(cx, kind, rank), move |node| last_axes(node, kind, rank));
+            // TensorFlow infers no shapes for the retired names.
+            let infers = !name.starts_with("Batch");
+            ops.add(
+                name,
+                move |cx| if infers { shape(cx, kind, rank) } else { Ok(()) },
+                move |node| last_axes(node, kind, rank),
+            );
         }
         ops.add(general, same_rank, move |node| chosen_axes(node, kind));
     }
