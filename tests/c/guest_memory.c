@@ -1,0 +1,102 @@
+// Running out of memory gives a status, and memory that is no longer needed goes back to the host.
+#include <sys/resource.h>
+
+#include "guest.h"
+
+enum { INTS_PER_MB = (1 << 20) / sizeof(int32_t) };
+
+// The greatest of x elements that are all x.
+static TF_Output hungry(TF_Graph *graph, TF_Output x) {
+  return binary(graph, "Max", "greatest", filled(graph, x, x), constant(graph, "axis", 0));
+}
+
+static void exhaust_the_address_space(void) {
+  TF_Graph *graph = TF_NewGraph();
+  TF_Output x = placeholder(graph, "x"), y = hungry(graph, x);
+  TF_Session *session = new_session(graph);
+  CHECK_EQ(run_int(session, x, 10, y), 10);
+  rlim_t bytes = (rlim_t)(process_figure("VmSize:") + (100 << 10)) << 10;
+  CHECK_EQ(setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}), 0);
+
+  run_target(session, x, 400 * INTS_PER_MB, y);
+  CHECK_ERROR(TF_RESOURCE_EXHAUSTED, "");
+  CHECK(!TF_AllocateTensor(TF_INT32, (int64_t[]){400 * INTS_PER_MB}, 1, 400 << 20));
+  CHECK_EQ(run_int(session, x, INTS_PER_MB, y), INTS_PER_MB);
+  delete_session(session);
+  TF_DeleteGraph(graph);
+}
+
+static void running_out_leaves_the_session_usable(void) {
+  if (!under_valgrind()) in_child(exhaust_the_address_space);
+}
+
+static void deleting_a_session_gives_its_memory_back(void) {
+  if (under_valgrind()) return;
+  TF_Graph *graph = TF_NewGraph();
+  TF_Output x = placeholder(graph, "x"), values = filled(graph, x, x);
+  TF_OperationDescription *description = TF_NewOperation(graph, "VariableV2", "v");
+  TF_SetAttrType(description, "dtype", TF_INT32);
+  TF_SetAttrShape(description, "shape", (int64_t[]){40 * INTS_PER_MB}, 1);
+  TF_Output assign = binary(graph, "Assign", "assign", finished(description), values);
+
+  long before = process_figure("VmRSS:");
+  TF_Session *session = new_session(graph);
+  run_target(session, x, 40 * INTS_PER_MB, assign);
+  CHECK_OK();
+  CHECK(process_figure("VmRSS:") - before > 35 << 10);
+  delete_session(session);
+  CHECK(process_figure("VmRSS:") - before < 10 << 10);
+  TF_DeleteGraph(graph);
+}
+
+// A SavedModel without tags, whose signature "s" gives "y" = -"x".
+static Message small_model(void) {
+  Message graph = GRAPH_OF(27, node_def("x", "Placeholder", NULL), node_def("y", "Neg", "x")), signature = EMPTY;
+  for (int field = 1; field <= 2; field++) {
+    const char *name = field == 1 ? "x" : "y";
+    signature = with_message(signature, field, with_message(with_text(EMPTY, 1, name), 2, with_text(EMPTY, 1, name)));
+  }
+  Message entry = with_message(with_text(EMPTY, 1, "s"), 2, signature);
+  return with_message(EMPTY, 2, with_message(with_message(EMPTY, 2, graph), 5, entry));
+}
+
+static void small_round(void) {
+  Message file = small_model();
+  FF_Model *model = FF_LoadModelFromMemory(&(FF_File){"saved_model.pb", file.bytes, file.length}, 1, "", NULL, status);
+  CHECK_OK();
+  TF_Tensor *input = int_scalar(7), *output;
+  FF_ModelRun(model, "s", (const char *[]){"x"}, &input, 1, (const char *[]){"y"}, &output, 1, status);
+  CHECK_EQ(take_int(output), -7);
+  TF_DeleteTensor(input);
+  FF_DeleteModel(model);
+}
+
+static void digits_round(void) {
+  FF_Model *model = load_digits(DIGITS, 0);
+  classify_bars(model, 4);
+  FF_DeleteModel(model);
+}
+
+// Valgrind finds a leak in two rounds.
+static void check_no_growth(void (*round)(void), int rounds) {
+  for (int i = 0; i < (under_valgrind() ? 2 : rounds / 4); i++) round();
+  if (under_valgrind()) return;
+  long before = process_figure("RssAnon:");
+  for (int i = 0; i < rounds; i++) round();
+  long growth = process_figure("RssAnon:") - before;
+  fprintf(stderr, "%d rounds: %ld KB\n", rounds, growth);
+  CHECK(growth < 256);
+}
+
+// FULL_SIZE in the environment asks for a thousand rounds of the demo's model too.
+static void rounds_of_load_run_and_delete_do_not_grow_the_process(void) {
+  check_no_growth(small_round, 1000);
+  check_no_growth(digits_round, getenv("FULL_SIZE") ? 1000 : 20);
+}
+
+int main(void) {
+  RUN(running_out_leaves_the_session_usable);
+  RUN(deleting_a_session_gives_its_memory_back);
+  RUN(rounds_of_load_run_and_delete_do_not_grow_the_process);
+  return finish();
+}
