@@ -1,5 +1,36 @@
-//! The `ferroflow` tool.
+//! The `ferroflow` tool. Each command has a module, and gives a [`Report`].
 
-fn main() {
-    println!("ferroflow {}", env!("CARGO_PKG_VERSION"));
+mod arguments;
+mod arrays;
+mod bench;
+mod check;
+mod inspect;
+mod model;
+mod other_library;
+mod profile;
+mod report;
+mod run;
+mod timing;
+mod workload;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+use crate::report::Report;
+
+fn main() -> ExitCode {
+    let Arguments { command, json } = Arguments::parse();
+    let outcome = match command {
+        Command::Inspect(model) => inspect::inspect(&model),
+        Command::Check(model) => check::check(&model),
+        Command::Run { call, save } => run::run(&call, save.as_deref()),
+        Command::Bench { trial, against, tolerance } => bench::bench(&trial, against.as_deref(), tolerance),
+        Command::Profile { trial, trace } => profile::profile(&trial, trace.as_deref()),
+    };
+    match outcome {
+        Ok(report) => report.print(json),
+        Err(error) => Report::print_failure(&error, json),
+    }
 }
