@@ -1,0 +1,160 @@
+"""Slices, gathers and scatters."""
+
+from typing import Any
+
+import numpy as np
+
+from ..case import INDICES, WIDTHS, Case, Family
+from ..partial import check, dims, ints
+
+family = Family()
+ARITHMETIC = ["float32", "int64", "float16", "int32"]
+
+
+@family.case(dtype=WIDTHS)
+def box(c: Case, dtype: str) -> None:
+    for rank in (1, 3):
+        shape = dims(c, rank)
+        begin = [c.size(0, size - 1) for size in shape]
+        sizes = [c.size(-1, size - first) for size, first in zip(shape, begin, strict=True)]
+        check(c, "Slice", input=c.random(dtype, *shape), begin=ints(*begin), size=ints(*sizes))
+
+
+def _expression(c: Case, shape: list[int]) -> tuple[dict[str, Any], tuple[Any, ...]]:
+    """A random index expression, as the arguments of `StridedSlice` and as numpy's subscript."""
+
+    def entry(size: int) -> Any:
+        begin, end = (None if c.rng.random() < 0.4 else c.size(-size - 1, size + 1) for _ in range(2))
+        step = int(c.rng.choice([1, 1, 2, -1, -3]))
+        return c.size(-size, size - 1) if c.rng.random() < 0.25 else slice(begin, end, step)
+
+    entries, first = [entry(size) for size in shape], c.size(0, len(shape))
+    if c.rng.random() < 0.5:
+        entries[first : c.size(first, len(shape))] = [...]
+    else:
+        del entries[max(first, 1) :]
+    for _ in range(c.size(0, 2)):
+        entries.insert(c.size(0, len(entries)), None)
+    ranges = [
+        slice(e, e + 1, 1) if isinstance(e, int) else e if isinstance(e, slice) else slice(0, 0, 1) for e in entries
+    ]
+    flags = {
+        "begin_mask": [r.start is None for r in ranges],
+        "end_mask": [r.stop is None for r in ranges],
+        "ellipsis_mask": [e is ... for e in entries],
+        "new_axis_mask": [e is None for e in entries],
+        "shrink_axis_mask": [isinstance(e, int) for e in entries],
+    }
+    masks = {name: sum(bit << position for position, bit in enumerate(bits)) for name, bits in flags.items()}
+    begin, end, strides = (ints(*[getattr(r, field) or 0 for r in ranges]) for field in ("start", "stop", "step"))
+    return {"begin": begin, "end": end, "strides": strides, **masks}, tuple(entries)
+
+
+def _variables(c: Case, value: Any) -> tuple[Any, Any]:
+    """A ref variable and a resource variable that hold `value`."""
+    dtype = "string" if value.dtype == object else value.dtype.name
+    ref = c.op("VariableV2", shape=value.shape, dtype=dtype)
+    handle = c.op("VarHandleOp", dtype=dtype, shape=value.shape, shared_name=f"beside_{ref.op.name}")
+    c.run(c.op("Assign", ref=ref, value=value).op, c.op("AssignVariableOp", resource=handle, value=value))
+    return ref, handle
+
+
+@family.case(dtype=WIDTHS, rank=[1, 2, 4])
+def strided(c: Case, dtype: str, rank: int) -> None:
+    x = c.random(dtype, *dims(c, rank, 2))
+    for _ in range(3):
+        check(c, "StridedSlice", input=x, **_expression(c, list(x.shape))[0])
+    arguments, subscript = _expression(c, list(x.shape))
+    value = c.random(dtype, *np.empty(x.shape)[subscript].shape)
+    check(c, "StridedSliceGrad", shape=ints(*x.shape), dy=value, **arguments)
+    check(c, "TensorStridedSliceUpdate", input=x, value=value, **arguments)
+    ref, handle = _variables(c, x)
+    check(c, "StridedSliceAssign", ref=ref, value=value, **arguments)
+    check(c, "ResourceStridedSliceAssign", ref=handle, value=c.random(dtype, *value.shape[1:]), **arguments)
+    c.check("ReadVariableOp", resource=handle, dtype=dtype)
+
+
+def _tuples(c: Case, shape: list[int], *outer: int) -> Any:
+    return np.stack([c.random("int32", *outer, low=0, high=size) for size in shape], -1)
+
+
+@family.case(dtype=WIDTHS, index=INDICES)
+def gather(c: Case, dtype: str, index: str) -> None:
+    shape, axis = dims(c, 3, 2, 3), c.size(0, 2)
+    x, batch = c.random(dtype, *shape), c.size(0, axis)
+    _, handle = _variables(c, x)
+    indices = c.random(index, *shape[:batch], *dims(c, c.size(0, 2), 1, 3), low=0, high=2)
+    check(c, "Gather", params=x, indices=indices)
+    check(c, "GatherV2", params=x, indices=indices, axis=np.int32(axis - 3), batch_dims=batch)
+    check(c, "ResourceGather", resource=handle, indices=indices, dtype=dtype, batch_dims=batch)
+    tuples = _tuples(c, shape[: axis + 1], *dims(c, batch, 1, 3)).astype(index)
+    check(c, "GatherNd", params=x, indices=tuples)
+    check(c, "GatherNd", params=x, indices=tuples + 1, bad_indices_policy="IGNORE")
+    check(c, "ResourceGatherNd", resource=handle, indices=tuples, dtype=dtype)
+
+
+@family.case(dtype=[*ARITHMETIC, "complex64", "string", "bool"])
+def scatter(c: Case, dtype: str) -> None:
+    modes = ["Update", *["Add", "Sub"] * (dtype not in ("string", "bool")), *["Min", "Max"] * (dtype in ARITHMETIC)]
+    shape = dims(c, 3, 2, 3)
+    x = c.random(dtype, *shape)
+    ref, handle = _variables(c, x)
+    for mode in modes + ["Mul", "Div"] * (len(modes) > 1):
+        rows = c.rng.permutation(shape[0])[:2]
+        updates = c.random(dtype, *[2, *shape[1:]] * c.size(0, 1), low=1, high=3)
+        check(c, f"Scatter{mode}", ref=ref, indices=rows, updates=updates)
+        check(c, f"ResourceScatter{mode}", resource=handle, indices=rows, updates=updates)
+        c.check("ReadVariableOp", resource=handle, dtype=dtype)
+    for mode in modes:
+        depth = c.size(1, 3)
+        arguments = {"indices": _tuples(c, shape[:depth], 3), "updates": c.random(dtype, 3, *shape[depth:])}
+        check(c, f"TensorScatter{mode}", tensor=x, **arguments)
+        check(c, f"ScatterNd{mode}", ref=ref, **arguments)
+        check(c, f"ResourceScatterNd{mode}", ref=handle, **arguments)
+        c.check("ReadVariableOp", resource=handle, dtype=dtype)
+    check(c, "ScatterNd", shape=ints(*shape), **arguments)
+    check(c, "ScatterNd", shape=ints(1, *shape[1:]), bad_indices_policy="IGNORE", **arguments)
+    if dtype != "string":
+        check(c, "ScatterNdNonAliasingAdd", input=x, **arguments)
+
+
+@family.case(op=["InplaceUpdate", "InplaceAdd", "InplaceSub"], dtype=["float32", "int64"])
+def inplace(c: Case, op: str, dtype: str) -> None:
+    x = c.op("DeepCopy", x=c.random(dtype, 4, 3))
+    check(c, op, x=x, i=ints(-1, 5), v=c.random(dtype, 2, 3))
+
+
+@family.case(dtype=WIDTHS, op=["DynamicStitch", "ParallelDynamicStitch"])
+def stitch(c: Case, dtype: str, op: str) -> None:
+    inner, order = dims(c, c.size(0, 2)), c.rng.permutation(7).astype("int32")
+    partitions = c.random("int32", 2, 3, low=0, high=3)
+    check(c, "DynamicPartition", data=c.random(dtype, 2, 3, *inner), partitions=partitions, num_partitions=4)
+    indices = [order[:4].reshape(2, 2), np.array(order[4]), order[5:]]
+    check(c, op, indices=indices, data=[c.random(dtype, *part.shape, *inner) for part in indices])
+
+
+@family.case(dtype=["bool", "float32", "int8", "complex64"])
+def coordinates(c: Case, dtype: str) -> None:
+    for rank in (1, 2, 3):
+        shape = dims(c, rank)
+        check(c, "Where", condition=c.random(dtype, *shape) * c.random("bool", *shape))
+    check(c, "UnravelIndex", indices=c.random("int32", *dims(c, c.size(0, 1)), low=0, high=24), dims=ints(2, 3, 4))
+
+
+@family.case()
+def refusals(c: Case) -> None:
+    x = c.random("int32", 2, 3)
+    ref, handle = _variables(c, x)
+    c.fails("Slice", input=x, begin=ints(1, 0), size=ints(2, 1))
+    c.fails("StridedSlice", input=x, begin=ints(2), end=ints(3), strides=ints(1), shrink_axis_mask=1)
+    c.fails("StridedSlice", input=x, begin=ints(0), end=ints(1), strides=ints(0))
+    c.fails("TensorStridedSliceUpdate", input=x, begin=ints(0), end=ints(1), strides=ints(1), value=x)
+    c.fails("GatherV2", params=x, indices=ints(0, 3), axis=np.int32(1))
+    c.fails("GatherNd", params=x, indices=ints([0, -1]))
+    c.fails("ScatterAdd", ref=ref, indices=ints(2, 0), updates=x)
+    c.fails("ResourceScatterDiv", resource=handle, indices=ints(0), updates=np.int32(0))
+    c.fails("ScatterNd", indices=ints([0], [2]), updates=x, shape=ints(2, 3))
+    c.fails("TensorScatterUpdate", tensor=x, indices=ints([0]), updates=x)
+    c.fails("DynamicPartition", data=x, partitions=ints(0, 2), num_partitions=2)
+    c.fails("DynamicStitch", indices=[ints(0, -1)], data=[x])
+    c.fails("UnravelIndex", indices=ints(6), dims=ints(2, 3))

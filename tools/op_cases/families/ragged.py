@@ -1,0 +1,72 @@
+"""Ragged tensors."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..case import INDICES, WIDTHS, Case, Family
+from ..partial import check, dims, ints
+
+family = Family()
+
+
+def _ragged(c: Case, dtype: str, depth: int) -> tuple[list[Any], Any]:
+    """Nested row splits, and their values."""
+    index, rows, levels = INDICES[c.size(0, 1)], c.size(2, 4), []
+    for _ in range(depth):
+        levels.append(np.cumsum([0, *dims(c, rows - 1, 0, 3), c.size(1, 2)]).astype(index))
+        rows = int(levels[-1][-1])
+    return levels, c.random(dtype, rows, *dims(c, c.size(0, 1), 1, 2))
+
+
+@family.case(dtype=["int32", "int64", "float32", "float64"], index=INDICES)
+def ranges(c: Case, dtype: str, index: str) -> None:
+    starts, limits = (c.random(dtype, *[3] * c.size(0, 1)) for _ in range(2))
+    deltas = np.array([2, -1, -3], dtype)
+    check(c, "RaggedRange", starts=starts, limits=limits, deltas=deltas, Tsplits=index)
+    c.check("RaggedRange", starts=starts, limits=limits, deltas=deltas[0], Tsplits=index)
+    c.fails("RaggedRange", starts=starts, limits=limits, deltas=deltas * 0)
+
+
+@family.case(dtype=WIDTHS, depth=[1, 2])
+def conversions(c: Case, dtype: str, depth: int) -> None:
+    levels, values = _ragged(c, dtype, depth)
+    rows, rank = len(levels[0]) - 1, c.size(0, 2)
+    check(c, "RaggedTensorToSparse", rt_nested_splits=levels, rt_dense_values=values)
+    indices = c.random("int32", *dims(c, rank, 0, 3), low=0, high=rows)
+    params = {"params_nested_splits": levels, "params_dense_values": values, "OUTPUT_RAGGED_RANK": depth + rank - 1}
+    check(c, "RaggedGather", indices=indices, **params)
+    c.fails("RaggedGather", indices=np.full([1] * rank, rows), **params)
+    row_ids = [np.repeat(np.arange(len(splits) - 1, dtype=splits.dtype), np.diff(splits)) for splits in levels]
+    for partitions, types in (
+        (levels, ["ROW_SPLITS"] * depth),
+        ([np.array(rows, levels[0].dtype), *row_ids], ["FIRST_DIM_SIZE", *["VALUE_ROWIDS"] * depth]),
+    ):
+        parts = {"values": values, "row_partition_tensors": partitions, "row_partition_types": types}
+        c.check("RaggedTensorToTensor", shape=-1, default_value=c.random(dtype), **parts)
+        shape = ints(*dims(c, depth + 1, -1, 5), *[-1] * (values.ndim - 1))
+        check(c, "RaggedTensorToTensor", shape=shape, default_value=c.random(dtype, *values.shape[1:]), **parts)
+    ids, default = c.random("int64", 4, low=0, high=5), c.random(dtype)
+    check(
+        c, "RaggedFillEmptyRows", value_rowids=ids, values=c.random(dtype, 4), nrows=np.int64(6), default_value=default
+    )
+
+
+@family.case(dtype=["float32", "string"], depth=[1, 2, 3], batched=[False, True])
+def variants(c: Case, dtype: str, depth: int, batched: bool) -> None:
+    levels, values = _ragged(c, dtype, depth)
+    types = {"Tvalues": dtype, "Tsplits": levels[0].dtype}
+    levels = [tf.constant(splits) for splits in levels]
+    encoded = check(c, "RaggedTensorToVariant", rt_nested_splits=levels, rt_dense_values=values, batched_input=batched)
+    ranks = {"input_ragged_rank": depth - batched, "output_ragged_rank": depth}
+    c.check("RaggedTensorFromVariant", encoded_ragged=encoded, **ranks, **types)
+    c.fails("RaggedTensorFromVariant", encoded_ragged=encoded, input_ragged_rank=-1, output_ragged_rank=5, **types)
+    stacked = tf.stack([encoded, encoded])
+    c.check(
+        "RaggedTensorFromVariant", encoded_ragged=stacked, input_ragged_rank=-1, output_ragged_rank=depth + 1, **types
+    )
+    if dtype == "float32":
+        gradient = encoded if batched else tf.add_n([encoded, c.op("ZerosLike", x=encoded), encoded])
+        like = {"row_splits": levels[0], "dense_values_shape": ints(*values.shape), "Tvalues": dtype}
+        check(c, "RaggedTensorToVariantGradient", encoded_ragged_grad=gradient, **like)
