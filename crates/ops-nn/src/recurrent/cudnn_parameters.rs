@@ -118,8 +118,8 @@ impl Network {
 
     /// Views of the parameters of each layer in each direction.
     pub fn split(&self, flat: &Tensor) -> Result<Vec<Parameters>> {
-        let (rows, count) = (self.cell.gates() * self.units, self.layers * self.directions);
         flat.with_shape(&[self.size()?], "params")?;
+        let (rows, count) = (self.cell.gates() * self.units, self.layers * self.directions);
         let (mut next, biases) = (0, flat.len() - count * 2 * rows);
         let mut matrix = |rows: usize, columns: usize| {
             next += rows * columns;

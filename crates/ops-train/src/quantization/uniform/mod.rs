@@ -1,5 +1,8 @@
 //! The `Uniform*` ops, whose codes stand for `(code - zero_point) * scale`.
 
+mod convolution;
+mod layers;
+
 use ferroflow_core::prelude::*;
 
 use super::channels::{Channels, axis_attr};
@@ -12,8 +15,7 @@ pub(super) fn register(ops: &mut Registry) {
     ops.add_fn("UniformRequantize", shapes::unchanged, requantize);
     ops.add_fn("UniformQuantizedClipByValue", shapes::unchanged, clip);
     ops.add_fn("UniformQuantizedAdd", shapes::broadcast, add);
-    ops.add_fn("UniformQuantizedDot", dot_shape, dot);
-    ops.add_fn("UniformQuantizedDotHybrid", dot_shape, hybrid_dot);
+    layers::register(ops);
 }
 
 /// The scales and zero points of one tensor, and the limits of its codes.
@@ -104,6 +106,9 @@ fn rescale(
     let axes = source.channels.axis.zip(target.channels.axis);
     ensure!(axes.is_none_or(|(a, b)| a == b), "the axes of quantisation must be equal where neither is -1");
     let channels = Channels::of(input.shape(), source.channels.axis.or(target.channels.axis))?;
+    if input.is_empty() {
+        return codes(input);
+    }
     let line = |channel: usize| {
         let ((from, from_zero), (to, to_zero)) = (source.at(channel), target.at(channel));
         Ok((from_zero, Multiplier::new(f64::from(from) / f64::from(to))?, to_zero))
@@ -142,71 +147,4 @@ fn add(cx: &mut Context) -> Result<()> {
     sum.accumulate(&term(1, "rhs_")?)?;
     let code = |sum: i32, &(_, zero): &(f32, i32)| target.limit(sum.wrapping_add(zero));
     set_codes(cx, target.channels.map(&sum, &target.parameters, code)?)
-}
-
-fn dot_shape(cx: &mut ShapeContext) -> Result<()> {
-    let ([rows, depth], [rhs_depth, columns]) = (cx.input(0).dims_of_rank()?, cx.input(1).dims_of_rank()?);
-    depth.merge(rhs_depth)?;
-    cx.set_output(0, [rows, columns])
-}
-
-/// A matrix's codes less their zero points, where only columns may have their own.
-fn centered(matrix: &Tensor, quantization: &Quantization) -> Result<Tensor> {
-    ensure!(quantization.channels.axis.is_none_or(|axis| axis == 1), "only columns can have scales of their own");
-    quantization
-        .channels
-        .map(&codes(matrix)?, &quantization.parameters, |code: i32, &(_, zero)| code.wrapping_sub(zero))
-}
-
-fn integer_product(lhs: &Tensor, rhs: &Tensor) -> Result<Tensor> {
-    let ([rows, depth], [rhs_depth, columns]) = (lhs.dims("lhs")?, rhs.dims("rhs")?);
-    ensure!(depth == rhs_depth, "lhs and rhs must be equally deep, got shapes {} and {}", lhs.shape(), rhs.shape());
-    let (mut output, rhs) = (Tensor::zeros(DType::Int32, [rows, columns])?, rhs.data::<i32>()?);
-    for (sums, lhs) in output.data_mut::<i32>()?.chunks_mut(columns.max(1)).zip(lhs.data::<i32>()?.chunks(depth.max(1)))
-    {
-        for (&x, weights) in lhs.iter().zip(rhs.chunks(columns)) {
-            sums.iter_mut().zip(weights).for_each(|(sum, &weight)| *sum = sum.plus(x.times(weight)));
-        }
-    }
-    Ok(output)
-}
-
-fn dot(cx: &mut Context) -> Result<()> {
-    let [lhs, rhs] = cx.inputs();
-    let (left, mut right) =
-        (Quantization::read(cx, "lhs_", lhs.shape(), 2)?, Quantization::read(cx, "rhs_", rhs.shape(), 4)?);
-    ensure!(left.channels.axis.is_none(), "lhs must have one scale");
-    let sums = integer_product(&centered(lhs, &left)?, &centered(rhs, &right)?)?;
-    let target = Quantization::read(cx, "output_", sums.shape(), 6)?;
-    right.parameters.iter_mut().for_each(|(scale, zero)| (*scale, *zero) = (*scale * left.at(0).0, 0));
-    set_codes(cx, rescale(&sums, &right, &target, |code, zero| target.limit(code.wrapping_add(zero)))?)
-}
-
-/// Spreads a row over the codes of eight bits. Writes those less their zero point, and returns the scale.
-fn quantize_row(row: &[f32], centered: &mut [i32]) -> f32 {
-    let [min, max] = row.iter().fold([0f32; 2], |[min, max], &x| [min.min(x), max.max(x)]).map(f64::from);
-    let (scale, density) = (((max - min) / 255.0) as f32, (255.0 / (max - min)) as f32);
-    if scale == 0.0 || !density.is_finite() {
-        return 1.0;
-    }
-    // The limit that is nearer to zero gives the zero point with less error.
-    let [below, above] = [min, max].map(|limit| limit / f64::from(scale));
-    let zero = if 128.0 - below < 127.0 + above { -128.0 - below } else { 127.0 - above };
-    let zero = limit(zero, -128.0, 127.0).round() as i32;
-    centered.iter_mut().zip(row).for_each(|(code, &x)| *code = encode(x, density, zero).clamp(-128, 127) - zero);
-    scale
-}
-
-fn hybrid_dot(cx: &mut Context) -> Result<()> {
-    let [lhs, rhs] = cx.inputs();
-    let (right, mut left) =
-        (Quantization::read(cx, "rhs_", rhs.shape(), 2)?, Tensor::zeros(DType::Int32, lhs.shape())?);
-    let depth = lhs.last_dim().max(1);
-    let rows = lhs.data()?.chunks(depth).zip(left.data_mut()?.chunks_mut(depth));
-    let scales: Vec<_> = rows.map(|(row, centered)| quantize_row(row, centered)).collect();
-    let mut output = integer_product(&left, &centered(rhs, &right)?)?.cast(DType::Float)?;
-    for (row, scale) in output.data_mut::<f32>()?.chunks_mut(rhs.last_dim().max(1)).zip(scales) {
-        row.iter_mut().enumerate().for_each(|(column, sum)| *sum *= scale * right.at(column).0);
-    }
-    cx.set_output(0, output)
 }

@@ -1,0 +1,105 @@
+"""Convolutions with their gradients, and greyscale dilation."""
+
+from typing import Any
+
+import numpy as np
+
+from ..case import WIDE, Case, Family
+
+family = Family()
+
+
+def window(c: Case, padding: str, axes: int = 2) -> dict[str, Any]:
+    attrs = {"strides": [1, *[c.size(1, 2) for _ in range(axes)], 1], "padding": padding}
+    if padding == "EXPLICIT":
+        attrs["explicit_paddings"] = [0, 0, *[c.size(0, 2) for _ in range(4)], 0, 0]
+    return attrs
+
+
+def check_all(c: Case, ops: list[str], x: Any, weights: Any, **attrs: Any) -> Any:
+    """Checks a convolution and its gradients by the input and by the filter."""
+    dy = c.random(x.dtype, *c.check(ops[0], input=x, filter=weights, **attrs).shape)
+    c.check(ops[1], input_sizes=x.shape, filter=weights, out_backprop=dy, **attrs)
+    c.check(ops[2], input=x, filter_sizes=weights.shape, out_backprop=dy, **attrs)
+    c.check(ops[0], input=c.feed(x, [None, None, *x.shape[2:]]), filter=weights, **attrs)
+    c.check(ops[0], input=c.feed(x), filter=c.feed(weights), **attrs)
+    c.check(ops[1], input_sizes=c.feed(np.int32(x.shape)), filter=weights, out_backprop=dy, **attrs)
+    c.fails(ops[1], input_sizes=np.int32(x.shape), filter=weights, out_backprop=dy[..., 1:], **attrs)
+    return dy
+
+
+@family.case(dtype=WIDE, padding=["SAME", "VALID", "EXPLICIT"])
+def plain(c: Case, dtype: str, padding: str) -> None:
+    x, weights = c.random(dtype, 2, c.size(3), 4, 2), c.random(dtype, c.size(1, 3), c.size(1, 3), 2, 3)
+    attrs = window(c, padding)
+    dy = check_all(c, ["Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter"], x, weights, **attrs)
+    c.check("Conv2DBackpropInput", input_sizes=x.shape[1:3], filter=weights, out_backprop=dy, **attrs)
+
+
+@family.case(dtype=WIDE, padding=["SAME", "EXPLICIT"], multiplier=[1, 2])
+def depthwise(c: Case, dtype: str, padding: str, multiplier: int) -> None:
+    x, weights = c.random(dtype, 2, 3, c.size(3, 4), 2), c.random(dtype, c.size(1, 3), c.size(1, 3), 2, multiplier)
+    attrs = window(c, padding) | {"strides": [1, *[c.size(1, 2)] * 2, 1]}
+    ops = ["DepthwiseConv2dNative" + suffix for suffix in ("", "BackpropInput", "BackpropFilter")]
+    check_all(c, ops, x, weights, **attrs)
+
+
+@family.case(dtype=WIDE, padding=["SAME", "VALID"])
+def three_dimensions(c: Case, dtype: str, padding: str) -> None:
+    x, weights = c.random(dtype, 2, 3, c.size(2, 3), 3, 2), c.random(dtype, c.size(1, 3), 2, c.size(1, 2), 2, 2)
+    check_all(c, ["Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2"], x, weights, **window(c, padding, 3))
+
+
+@family.case()
+def retired_gradients(c: Case) -> None:
+    c.pretend_version(9)
+    x, weights, dy = (c.random("float32", *shape) for shape in ([1, 2, 3, 2, 2], [1, 2, 2, 2, 3], [1, 2, 3, 2, 3]))
+    for op in ("Conv3DBackpropInput", "Conv3DBackpropFilter"):
+        c.check(op, input=x, filter=weights, out_backprop=dy, strides=[1] * 5, padding="SAME")
+
+
+@family.case(dtype=["float32", "float64", "float16", "bfloat16", "int32"])
+def dilated_and_grouped(c: Case, dtype: str) -> None:
+    c.slack = 3 if dtype.endswith("16") else 1
+    x, attrs = c.random(dtype, 1, 5, 4, 4), {"strides": [1] * 4, "padding": "SAME"}
+    c.check("Conv2D", input=x, filter=c.random(dtype, 2, 2, 4, 1), dilations=[1, 2, 3, 1], **attrs)
+    c.check("Conv2D", input=x, filter=c.random(dtype, 2, 1, 2, 4), **attrs)
+    c.check("Conv2D", input=x[:0], filter=c.random(dtype, 1, 1, 4, 2), **attrs)
+    c.fails("Conv2D", input=x, filter=c.random(dtype, 1, 1, 3, 2), **attrs)
+    c.fails("Conv2D", input=x, filter=c.random(dtype, 1, 1, 2, 3), **attrs)
+    c.fails("Conv2D", input=x, filter=c.random(dtype, 8, 1, 4, 1), strides=[1] * 4, padding="VALID")
+
+
+@family.case(axes=[2, 3])
+def general(c: Case, axes: int) -> None:
+    x, weights = c.random("float32", 2, 1, *[3] * axes, 2), c.random("float32", *[2] * axes, 2, 3)
+    attrs = window(c, "SAME", axes)
+    c.check("Conv", input=x, filter=weights, batch_dims=2, **attrs)
+    c.check("Conv", input=c.feed(x[0], [None] * (axes + 2)), filter=weights, **attrs)
+    c.check("Conv", input=c.feed(x[0]), filter=weights, **attrs)
+    c.fails("Conv", input=x[0], filter=weights[..., :1, :], **attrs)
+
+
+@family.case(mode=["REFLECT", "SYMMETRIC"], dtype=WIDE)
+def mirror_padded(c: Case, mode: str, dtype: str) -> None:
+    x, paddings = (
+        c.random(dtype, 1, 3, 4, 2),
+        np.array([[0, 0], [c.size(0, 2), 1], [2, c.size(0, 2)], [0, 0]], np.int32),
+    )
+    common = {"input": x, "filter": c.random(dtype, 2, 3, 2, 2), "mode": mode, **window(c, "SAME")}
+    c.check("FusedPadConv2D", paddings=paddings, **common)
+    c.check("FusedPadConv2D", paddings=c.feed(paddings, [4, 2]), **common)
+    for align in (False, True):
+        c.check("FusedResizeAndPadConv2D", size=[c.size(3), 3], paddings=paddings, resize_align_corners=align, **common)
+    c.fails("FusedPadConv2D", paddings=(paddings * 5).tolist(), **common)
+
+
+@family.case(dtype=["float32", "float64", "int16", "uint64"], padding=["SAME", "VALID"])
+def dilation(c: Case, dtype: str, padding: str) -> None:
+    x, weights = c.random(dtype, 2, 4, c.size(3), 2), c.random(dtype, 2, c.size(1, 3), 2)
+    attrs = {"rates": [1, c.size(1, 2), 1, 1], **window(c, padding)}
+    dy = c.random(dtype, *c.check("Dilation2D", input=x, filter=weights, **attrs).shape)
+    c.check("Dilation2D", input=c.feed(x, [2, None, x.shape[2], 2]), filter=weights, **attrs)
+    for op in ("Dilation2DBackpropInput", "Dilation2DBackpropFilter"):
+        c.check(op, input=x, filter=weights, out_backprop=dy, **attrs)
+    c.fails("Dilation2D", input=x, filter=weights[..., :1], **attrs)
