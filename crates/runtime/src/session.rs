@@ -13,7 +13,7 @@ use ferroflow_tensor::{DType, Recycler, Result, Tensor, ensure};
 use hashbrown::{Equivalent, HashMap};
 use parking_lot::{Mutex, RwLock};
 
-use crate::exec::{Frame, Plan};
+use crate::exec::{FUSED_OPS, Frame, Plan};
 use crate::plan::{Ir, extract};
 use crate::{Compiler, PartialRun, local_devices, shared_pool};
 
@@ -238,9 +238,11 @@ impl Session {
         let (mut node_stats, mut start) = (Vec::new(), now());
         let result = frame.walk(run, |step| {
             let nanos = now() - start;
+            let ops =
+                step.info.attrs.contains_key(FUSED_OPS).then(|| step.info.attr::<String>(FUSED_OPS).ok()).flatten();
             node_stats.push(NodeExecStats {
                 node_name: step.info.name.clone(),
-                timeline_label: format!("{} = {}()", step.info.name, step.info.op()),
+                timeline_label: format!("{} = {}()", step.info.name, ops.as_deref().unwrap_or(step.info.op())),
                 all_start_micros: start / 1000,
                 all_start_nanos: start,
                 op_end_rel_micros: nanos / 1000,

@@ -16,8 +16,14 @@ use parking_lot::Mutex;
 pub use self::frame_loop::Loop;
 pub use self::step::{Action, Gate, NO_SLOT, Step};
 
+/// The attribute of a fused node that names the ops that it stands for, for traces.
+pub const FUSED_OPS: &str = "_fused_ops";
+
 /// How deep functions, branches and loops may be inside each other while they run.
 pub const MAX_CALL_DEPTH: u32 = 200;
+/// Past this depth, going deeper also needs enough stack to plan a function and run its kernels.
+const SHALLOW_DEPTH: u32 = 3;
+const STACK_RESERVE: usize = if cfg!(debug_assertions) { 128 << 10 } else { 64 << 10 };
 
 /// Steps in an order that respects every edge, over numbered slots. Many threads may run one plan at once.
 #[derive(Default)]
@@ -109,6 +115,11 @@ impl Depth {
     fn enter() -> Result<Depth> {
         let depth = DEPTH.get();
         ensure!(depth < MAX_CALL_DEPTH, ResourceExhausted, "function calls are nested more than {MAX_CALL_DEPTH} deep");
+        ensure!(
+            depth < SHALLOW_DEPTH || ferroflow_stack::bytes_left().is_none_or(|left| left > STACK_RESERVE),
+            ResourceExhausted,
+            "function calls are nested more than {depth} deep, which is all that this thread's stack has room for"
+        );
         DEPTH.set(depth + 1);
         Ok(Depth)
     }

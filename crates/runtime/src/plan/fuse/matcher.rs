@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use ferroflow_core::graph::{NodeId, Port};
+use ferroflow_core::graph::{NodeId, Port, ToAttr};
 use ferroflow_cpu::{Binary, Unary};
 use ferroflow_tensor::DType;
 
 use super::group::{Fusion, Group};
 use crate::Compiler;
+use crate::exec::FUSED_OPS;
 use crate::plan::ir::{Ir, Kind, Node};
 use crate::plan::weights::settled;
 
@@ -158,8 +159,17 @@ impl<'a> Matcher<'a> {
     /// Has `fusion` compute `root` from `inputs`. The nodes between them go, unless something else reads them.
     pub fn replace_by_group(&mut self, root: Port, inputs: &[Port], fusion: impl Fusion) {
         let (group, members) = Group::new(self.ir, root, inputs, fusion, self.compiler);
-        members.into_iter().for_each(|id| self.claimed[id] = true);
+        let mut ops = Vec::new();
+        for id in members {
+            self.claimed[id] = true;
+            let op = self.ir.nodes[id].op();
+            if !ops.contains(&op) {
+                ops.push(op);
+            }
+        }
+        let ops = ops.join("+").to_attr();
         self.replace(root, Kind::Made { kernel: Arc::new(group), waits: false }, inputs);
+        Arc::make_mut(&mut self.ir.nodes[root.node].info).attrs.insert(FUSED_OPS.into(), ops);
     }
 
     fn replace(&mut self, root: Port, kind: Kind, inputs: &[Port]) {
