@@ -6,11 +6,11 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::workspace::{BUILT_LIBRARY, Profile, build_library, root, run, target};
+use crate::workspace::{BUILT_LIBRARY, build_release, root, run, target};
 
 /// `subject` is `models` or `ops`. Without a `python` that has the peers, they are installed under `target/`.
 pub fn bench(subject: &str, python: Option<PathBuf>, arguments: Vec<OsString>) -> Result<()> {
-    let library = build_library(Profile::Release)?.join(BUILT_LIBRARY);
+    let library = build_release(None)?.join(BUILT_LIBRARY);
     let work = target().join("bench");
     let python = python.map_or_else(|| install_peers(work.join("python")), Ok)?;
     let mut command = Command::new(python);

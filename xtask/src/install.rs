@@ -1,4 +1,4 @@
-//! Writes the installed tree: libraries, headers, and the files that pkg-config and CMake look for.
+//! Writes the installed tree: libraries, headers, the tool, and the files that pkg-config and CMake look for.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -6,7 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::workspace::{BUILT_LIBRARY, Profile, SONAME, build_library, files_under, link, root, write};
+use crate::dist::host_triple;
+use crate::licences::third_party_licences;
+use crate::workspace::{BUILT_LIBRARY, SONAME, build_release, files_under, link, root, write};
 
 /// The release of TensorFlow whose behaviour the library follows.
 const VERSION: &str = "2.21.0";
@@ -23,11 +25,18 @@ const ALIASES: [&str; 6] = [
 
 pub fn install(prefix: &Path) -> Result<()> {
     let prefix = std::path::absolute(prefix)?;
-    let (built, lib) = (build_library(Profile::Release)?, prefix.join("lib"));
+    write_tree(&build_release(None)?, &prefix, &prefix.join("share/doc/ferroflow"), &host_triple()?)?;
+    println!("Installed Ferroflow in {}", prefix.display());
+    Ok(())
+}
 
-    let library = format!("libtensorflow.so.{VERSION}");
-    copy(&built.join(BUILT_LIBRARY), &lib.join(&library))?;
-    fs::set_permissions(lib.join(&library), fs::Permissions::from_mode(0o755))?;
+/// Installs what is in `built`, which was compiled for `triple`. The licences go in `docs`.
+pub fn write_tree(built: &Path, prefix: &Path, docs: &Path, triple: &str) -> Result<()> {
+    let (lib, library) = (prefix.join("lib"), format!("libtensorflow.so.{VERSION}"));
+    for (from, to) in [(BUILT_LIBRARY, lib.join(&library)), ("ferroflow", prefix.join("bin/ferroflow"))] {
+        copy(&built.join(from), &to)?;
+        fs::set_permissions(to, fs::Permissions::from_mode(0o755))?;
+    }
     copy(&built.join("libtensorflow.a"), &lib.join("libtensorflow.a"))?;
     for alias in ALIASES {
         link(&library, &lib.join(alias))?;
@@ -42,10 +51,9 @@ pub fn install(prefix: &Path) -> Result<()> {
         write(&lib.join(template.strip_prefix(&templates)?), text.as_bytes())?;
     }
     for name in ["LICENSE", "NOTICE"] {
-        copy(&root().join(name), &prefix.join("share/doc/ferroflow").join(name))?;
+        copy(&root().join(name), &docs.join(name))?;
     }
-    println!("Installed Ferroflow in {}", prefix.display());
-    Ok(())
+    write(&docs.join("THIRD_PARTY_LICENSES"), third_party_licences(triple)?.as_bytes())
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

@@ -1,8 +1,10 @@
 //! `cargo xtask`: what plain cargo cannot do for a C library.
 
 mod bench;
+mod dist;
 mod headers;
 mod install;
+mod licences;
 mod programs;
 mod surface;
 mod workspace;
@@ -15,7 +17,11 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   demo                  classify handwritten digits from a C program
-  install --prefix DIR  build the release library, and install it with its headers
+  install --prefix DIR  build the release library and the tool, and install them with the headers
+  dist                  pack the same as an archive in target/dist
+      --target TRIPLE   for another Linux target, whose linker cargo has been told of
+      --built DIR       from the libraries and the tool that are already built in DIR
+      --check           then build and run the examples from the archive, outside the checkout; needs CMake
   bench [MODEL...]      time models beside TensorFlow and ONNX Runtime
   bench-ops [OP...]     time sixty common ops beside TensorFlow
       --threads N       for both; 1 by default
@@ -38,6 +44,14 @@ fn main() -> Result<()> {
         Some("install") => {
             let prefix: PathBuf = args.value_from_str("--prefix")?;
             Box::new(move || install::install(&prefix))
+        }
+        Some("dist") => {
+            let options = dist::DistOptions {
+                target: args.opt_value_from_str("--target")?,
+                built: args.opt_value_from_str("--built")?,
+                check: args.contains("--check"),
+            };
+            Box::new(move || dist::dist(&options))
         }
         Some("headers") => {
             let check = args.contains("--check");

@@ -1,5 +1,6 @@
-//! Compiles the C and C++ tests and examples against a library, and runs them.
+//! Compiles the C, C++ and Fortran tests and examples against a library, and runs them.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -7,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::surface;
-use crate::workspace::{Profile, build_library, cargo, files_under, root, run, target};
+use crate::workspace::{build_dev, build_release, cargo, files_under, root, run, target};
 
 const VALGRIND: [&str; 4] =
     ["--quiet", "--error-exitcode=1", "--leak-check=full", "--show-leak-kinds=definite,indirect"];
@@ -35,17 +36,18 @@ impl Installation {
     }
 
     fn compile(&self, source: &Path) -> Result<PathBuf> {
-        let (variable, compiler, standard) =
-            if has_extension(source, "c") { ("CC", "cc", "-std=gnu11") } else { ("CXX", "c++", "-std=c++17") };
+        let (compiler, standard) = compiler_of(source).context("not a program")?;
         let folder = target().join("programs");
         fs::create_dir_all(&folder)?;
         let program = folder.join(source.file_stem().context("a source file has a name")?);
 
-        let mut command = Command::new(env::var_os(variable).unwrap_or(compiler.into()));
+        let mut command = Command::new(compiler);
+        // Fortran leaves its module files in the working folder.
+        command.current_dir(&folder);
         command.args([standard, "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]).arg(source).arg("-o").arg(&program);
         command.arg(if self.reference { "-isystem" } else { "-I" }).arg(&self.include);
         command.arg("-L").arg(&self.lib).arg(format!("-Wl,-rpath,{}", self.lib.display()));
-        command.args(["-ltensorflow", "-lm"]);
+        command.args(["-ltensorflow", "-lm", "-ldl"]);
         if self.reference {
             command.args(["-DREFERENCE", "-ltensorflow_framework"]);
         }
@@ -74,12 +76,19 @@ impl Installation {
     }
 }
 
-fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension == wanted)
+/// The compiler for a program's source, and the flag for its standard.
+fn compiler_of(source: &Path) -> Option<(OsString, &'static str)> {
+    let (variable, compiler, standard) = match source.extension()?.to_str()? {
+        "c" => ("CC", "cc", "-std=gnu11"),
+        "cc" => ("CXX", "c++", "-std=c++17"),
+        "f90" => ("FC", "gfortran", "-std=f2018"),
+        _ => return None,
+    };
+    Some((env::var_os(variable).unwrap_or(compiler.into()), standard))
 }
 
 pub fn demo() -> Result<()> {
-    let installation = Installation::ours(build_library(Profile::Release)?);
+    let installation = Installation::ours(build_release(None)?);
     let program = installation.compile(&root().join("examples/digits/digits.c"))?;
     run(Command::new(program).current_dir(root()).env("LD_LIBRARY_PATH", &installation.lib))
 }
@@ -92,7 +101,7 @@ pub fn test(options: &TestOptions) -> Result<()> {
         }
         (None, Some(folder)) => Installation::ours(std::path::absolute(folder)?),
         (None, None) => {
-            let lib = build_library(Profile::Dev)?;
+            let lib = build_dev()?;
             if !options.valgrind && options.filter.is_none() {
                 run(cargo().args(["test", "--workspace"]))?;
             }
@@ -108,12 +117,16 @@ pub fn test(options: &TestOptions) -> Result<()> {
     let (mut passed, mut failed) = (0, 0);
     for source in sources {
         let name = source.strip_prefix(root()).unwrap_or(&source).display().to_string();
-        let is_program = has_extension(&source, "c") || has_extension(&source, "cc");
-        if !is_program || options.filter.as_ref().is_some_and(|filter| !name.contains(filter)) {
+        let Some((compiler, _)) = compiler_of(&source) else { continue };
+        if options.filter.as_ref().is_some_and(|filter| !name.contains(filter)) {
             continue;
         }
-        // TensorFlow has its DLPack functions only in C++.
-        if installation.reference && name.contains("dlpack") {
+        // TensorFlow has its DLPack functions only in C++, and nothing of ferroflow.h.
+        if installation.reference && ["dlpack", "guest_", "signatures"].iter().any(|part| name.contains(part)) {
+            continue;
+        }
+        if name.ends_with(".f90") && Command::new(&compiler).arg("--version").output().is_err() {
+            println!("{name} ... skipped: {} is not installed", compiler.display());
             continue;
         }
         match installation.check(&source, options.valgrind) {

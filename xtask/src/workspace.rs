@@ -1,7 +1,7 @@
 //! Where things are, and how to run cargo and other commands.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::{env, fs};
 
@@ -12,11 +12,8 @@ pub const BUILT_LIBRARY: &str = "libtensorflow.so";
 /// The name that the loader asks for.
 pub const SONAME: &str = "libtensorflow.so.2";
 
-#[derive(Clone, Copy)]
-pub enum Profile {
-    Dev,
-    Release,
-}
+/// The library and the tool. One invocation builds both, since two would give shared crates different features.
+pub const PRODUCTS: [&str; 4] = ["--package", "ferroflow-ffi", "--package", "ferroflow-cli"];
 
 /// Cargo names the package's folder when it runs xtask, which stays right if the checkout has moved since the build.
 pub fn root() -> &'static Path {
@@ -41,19 +38,28 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Builds the library, and returns a folder that programs can be linked and run against.
-///
-/// The release build also has the static library, so that `demo` and `install` share one build.
-pub fn build_library(profile: Profile) -> Result<PathBuf> {
-    let (arguments, folder) = match profile {
-        // The same packages as `cargo test --workspace` builds, so that their dependencies get the same features.
-        Profile::Dev => (&["build", "--workspace", "--all-targets"][..], "debug"),
-        Profile::Release => {
-            (&["rustc", "--release", "--package", "ferroflow-ffi", "--crate-type", "cdylib,staticlib"][..], "release")
-        }
-    };
-    run(cargo().args(arguments))?;
-    let folder = target().join(folder);
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Builds the same packages as `cargo test --workspace` does, so that their dependencies get the same features.
+pub fn build_dev() -> Result<PathBuf> {
+    build(cargo().args(["build", "--workspace", "--all-targets"]), target().join("debug"))
+}
+
+/// Builds the libraries and the tool, for this machine unless `triple` names another.
+pub fn build_release(triple: Option<&str>) -> Result<PathBuf> {
+    let mut command = cargo();
+    command.args(["build", "--release"]).args(PRODUCTS).args(triple.map(|triple| format!("--target={triple}")));
+    build(&mut command, target().join(triple.unwrap_or_default()).join("release"))
+}
+
+/// Returns `folder`, which programs can then be linked and run against.
+fn build(command: &mut Command, folder: PathBuf) -> Result<PathBuf> {
+    run(command)?;
     link(BUILT_LIBRARY, &folder.join(SONAME))?;
     Ok(folder)
 }
