@@ -145,7 +145,7 @@ impl Queue {
         }
         let count = if self.is_closed { self.store.len() } else { self.store.available(missing) };
         let count = count.min(wanted - self.taken.len());
-        self.taken.try_reserve(count)?;
+        self.taken.try_reserve(count).inspect_err(|_| self.abandon())?;
         self.taken.extend(std::iter::from_fn(|| self.store.pop()).take(count));
         if self.taken.len() < wanted && !self.is_closed {
             return Ok(if count > 0 { Outcome::Advanced } else { Outcome::Blocked });
