@@ -18,6 +18,7 @@ const LOOPS: [&str; 2] = ["While", "StatelessWhile"];
 
 pub(super) fn register(ops: &mut Registry) {
     CALLS.into_iter().for_each(|name| _ = ops.add_shape(name, call_shapes).planned());
+    ops.add_shape("SymbolicGradient", gradient_shapes).planned();
     BRANCHES.into_iter().for_each(|name| _ = ops.add_shape(name, declared_shapes).planned());
     LOOPS.into_iter().for_each(|name| _ = ops.add_shape(name, while_shapes).planned());
     ops.add_fn("ToBool", shapes::scalars, |cx| cx.set_output(0, Tensor::scalar(truth(cx.input(0))?)?));
@@ -39,6 +40,11 @@ fn declared_shapes(cx: &mut ShapeContext) -> Result<()> {
         "`output_shapes` must have a shape for each output"
     );
     cx.set_outputs(shapes)
+}
+
+fn gradient_shapes(cx: &mut ShapeContext) -> Result<()> {
+    ensure!(cx.input_count() >= cx.output_count(), "len(inputs) < len(outputs)");
+    (0..cx.output_count()).try_for_each(|index| cx.set_output(index, cx.variable_shape(index)))
 }
 
 fn while_shapes(cx: &mut ShapeContext) -> Result<()> {

@@ -42,6 +42,9 @@ pub(super) fn symbolic_gradient(library: &Library, attrs: &Attrs) -> Result<Ir> 
     for &id in &ir.arguments {
         ir.nodes[id] = Node::synthetic(Kind::Argument, &[], &[], &[value_type(ir.nodes[id].info.outputs[0].dtype)]);
     }
+    // Every body starts with its arguments.
+    let others = (0..ir.nodes.len()).filter(|&id| !matches!(ir.nodes[id].kind, Kind::Argument));
+    ir.keep(&Vec::from_iter(ir.arguments.iter().copied().chain(others)));
     Ok(ir)
 }
 
