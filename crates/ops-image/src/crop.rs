@@ -105,7 +105,9 @@ fn crop_and_resize(node: &NodeInfo) -> Result<impl Kernel + use<>> {
         cx.pool().try_for_chunks(output.data_mut::<f32>()?, len, 20 * width + len, |first, rows| {
             (first..).zip(rows.chunks_mut(len)).try_for_each(|(index, row)| {
                 row.fill(outside);
-                dispatch!([f32, u8], images.dtype(), T => images.data::<T>().map(|images| fill_row(&crops, images, index, row)))
+                dispatch!([f32, u8], images.dtype(), T => {
+                    images.data::<T>().map(|images| fill_row(&crops, images, index, row))
+                })
             })
         })?;
         cx.set_output(0, output)

@@ -123,7 +123,8 @@ impl Kernel for Projection {
                 for (index, row) in (first..).zip(rows.chunks_mut(len)) {
                     let (image, y) = (index / size[0], (index % size[0]) as f32);
                     let transform = &transforms[image % count * PARAMETERS..];
-                    self.fill_row(&images[image * height * width * channels..], [height, width], transform, fill, y, row);
+                    let image = &images[image * height * width * channels..];
+                    self.fill_row(image, [height, width], transform, fill, y, row);
                 }
             });
             Ok(())

@@ -10,7 +10,8 @@ pub(crate) fn register(ops: &mut Registry) {
     ops.add("ImageSummary", shapes::scalars, image_summary);
 }
 
-/// Scales an image to bytes, with zero in the middle if it has negative values. Pixels that are not finite get a colour.
+/// Scales an image to bytes, with zero in the middle if it has negative values.
+/// Pixels that are not finite get a colour.
 fn to_bytes(image: &Tensor, bad_color: &[u8]) -> Result<Tensor> {
     const NEARLY_ZERO: f32 = 1e-6;
     let (floats, channels) = (image.cast(DType::Float)?, image.last_dim());

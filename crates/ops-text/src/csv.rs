@@ -119,7 +119,8 @@ impl Kernel for Csv {
             }
             for (index, (column, default)) in columns.iter_mut().zip(&defaults).enumerate() {
                 let converted = dispatch!([f32, f64, i32, i64, TString], default.dtype(), T => {
-                    self.convert::<T>(&fields[index..], defaults.len(), default.data()?, &mut column.data_mut()?[first..])
+                    let values = &mut column.data_mut()?[first..];
+                    self.convert::<T>(&fields[index..], defaults.len(), default.data()?, values)
                 });
                 converted.map_err(|status| status.at(format_args!("field {index}")))?;
             }

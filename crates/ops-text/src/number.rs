@@ -35,7 +35,9 @@ macro_rules! from_text {
 }
 
 from_text!(i32, i64, u32, u64 => |text| trimmed(text)?.parse().ok());
-from_text!(f32, f64 => |text| trimmed(text).and_then(|text| text.parse().ok().or_else(|| c_float(text).map(Self::from_f64))));
+from_text!(f32, f64 => |text| {
+    trimmed(text).and_then(|text| text.parse().ok().or_else(|| c_float(text).map(Self::from_f64)))
+});
 from_text!(TString => |text| Some(text.into()));
 
 /// What C reads as a float and Rust does not: a NaN with a payload, and hexadecimal.

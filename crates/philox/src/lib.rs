@@ -39,7 +39,7 @@ impl Philox {
         }
     }
 
-    /// The generator for the `seed` input of a stateless op, which is scrambled so that neighbouring seeds are unrelated.
+    /// The generator for the `seed` input of a stateless op, scrambled so that neighbouring seeds are unrelated.
     pub fn scrambled(seed: [i64; 2]) -> Philox {
         let counter = u128::from(seed[0] as u64) | u128::from(seed[1] as u64) << 64;
         let [a, b, c, d] = Philox { key: 0x0246_1E29_3EC8_F720, counter }.block().map(u64::from);

@@ -94,7 +94,8 @@ impl Idct {
             let rows: [[i16; 8]; 8] = array::from_fn(|row| dequantized.as_chunks().0[row]);
             let Some([basis, transpose]) = &self.bases else {
                 for (y, row) in fast_pass(&fast_pass(&rows)).iter().enumerate() {
-                    pixels[y * stride..][..8].copy_from_slice(&row.map(|value| (value >> 5).clamp(-128, 127) as u8 ^ 0x80));
+                    let row = row.map(|value| (value >> 5).clamp(-128, 127) as u8 ^ 0x80);
+                    pixels[y * stride..][..8].copy_from_slice(&row);
                 }
                 return;
             };

@@ -33,12 +33,15 @@ impl Plane {
         let factors = [0, 1].map(|axis| frame.unit[axis] * least / (sampling[axis] * block));
         let size = [0, 1].map(|axis| (frame.size[axis] * sampling[axis] * block).div_ceil(frame.unit[axis] * 8));
         let can_interpolate = factors == [2, 1] || matches!(factors, [1 | 2, 2]) && size[1] > 2;
-        // As in libjpeg-turbo, a window sees the rows next to it, but ends at its right edge and at the unit to its left.
+        // As in libjpeg-turbo, a window sees the rows next to it. It ends at its right edge, and on the left where its
+        // first unit does.
         let [rows, columns] = window;
         let size = [size[0], columns.end.div_ceil(factors[1])];
+
         let top = (rows.start / factors[0]).saturating_sub(1) / block;
         let bottom = (rows.end.div_ceil(factors[0]) + 1).min(size[0]).div_ceil(block);
         let blocks = [top..bottom, columns.start / (frame.unit[1] * least) * sampling[1]..size[1].div_ceil(block)];
+        let can_interpolate = can_interpolate && (size[1] - blocks[1].start * block > 1 || factors[1] == 1);
         let samples = try_vec(128, blocks[0].len() * blocks[1].len() * block * block)?;
         Ok(Plane {
             samples,

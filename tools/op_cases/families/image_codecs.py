@@ -1,0 +1,129 @@
+"""Image files. Those in `../images` are small gradients that Pillow wrote, in forms that TensorFlow cannot write."""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..case import Case, Family
+
+family = Family()
+
+
+def stored(name: str) -> Any:
+    return tf.constant((Path(__file__).parent.parent / "images" / name).read_bytes())
+
+
+def picture(c: Case, height: int, width: int, channels: int) -> Any:
+    """Smooth, with some noise."""
+    y, x, channel = np.mgrid[:height, :width, :channels]
+    waves = 100 * np.sin(x * 0.3 + channel) * np.cos(y * 0.2 * channel)
+    return (128 + waves + c.random("float32", height, width, channels, low=-20, high=20)).astype("uint8")
+
+
+def jpeg(image: Any, **options: Any) -> bytes:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        return bytes(session.run(tf.raw_ops.EncodeJpeg(image=image, **options)))
+
+
+def png(c: Case, color_type: int, depth: int, extra: dict[bytes, bytes], width: int = 5, height: int = 3) -> bytes:
+    samples = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}[color_type]
+    rows = b"".join(bytes([row + 1]) + c.rng.bytes((5 * samples * depth + 7) // 8) for row in range(3))
+    chunks = {b"IHDR": struct.pack(">IIBBxxx", width, height, depth, color_type), **extra}
+    chunks |= {b"IDAT": zlib.compress(rows), b"IEND": b""}
+    framed = (
+        struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+        for name, body in chunks.items()
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+@family.case(options=[{}, {"progressive": True, "quality": 80}, {"chroma_downsampling": False, "quality": 30}])
+def decode_jpeg(c: Case, options: dict[str, Any]) -> None:
+    contents = tf.constant(jpeg(picture(c, c.size(17, 22), c.size(17, 24), 3), **options))
+    for variant in ({}, {"dct_method": "INTEGER_ACCURATE"}, {"fancy_upscaling": False}, {"channels": 1}):
+        c.check("DecodeJpeg", contents=contents, **variant)
+    for ratio in (2, 4, 8):
+        c.check("DecodeJpeg", contents=contents, ratio=ratio)
+    c.check("DecodeAndCropJpeg", contents=contents, crop_window=[c.size(1, 9), c.size(1, 9), 7, 8])
+    c.fails("DecodeAndCropJpeg", contents=contents, crop_window=[9, 0, 30, 1])
+    c.check("ExtractJpegShape", contents=contents)
+    c.fails("DecodeBmp", contents=contents)
+
+
+@family.case(name=["restarts_422.jpg", "cmyk.jpg", "rgb.jpg"])
+def other_jpeg(c: Case, name: str) -> None:
+    c.check("DecodeImage", contents=stored(name), dtype="uint16" if name == "rgb.jpg" else "uint8")
+    c.check("DecodeJpeg", contents=stored(name), ratio=2)
+
+
+@family.case()
+def damaged_jpeg(c: Case) -> None:
+    contents = jpeg(picture(c, 32, 8, 1))
+    c.check("DecodeJpeg", contents=contents, channels=3, ratio=4)
+    c.fails("DecodeJpeg", contents=contents[:-40])
+    c.run(c.op("DecodeJpeg", contents=contents[:-40], try_recover_truncated=True)[:16])
+    c.check("DecodeJpeg", contents=contents[:-40], acceptable_fraction=0.5)
+    c.fails("DecodeJpeg", contents=contents.replace(b"\x08\x00\x20\x00\x08", b"\x08\xf0\x00\xf0\x00"))
+    c.fails("DecodeImage", contents=b"no image")
+
+
+@family.case(channels=[1, 3])
+def encode_jpeg(c: Case, channels: int) -> None:
+    image = tf.constant(picture(c, c.size(17, 24), c.size(1, 24), channels))
+    c.check("EncodeJpeg", image=image)
+    c.check("EncodeJpeg", image=image, quality=40, optimize_size=True, chroma_downsampling=False, xmp_metadata="<x/>")
+    c.check("EncodeJpegVariableQuality", images=image, quality=c.size(0, 100))
+    c.check("DecodeJpeg", contents=c.op("EncodeJpeg", image=image, progressive=True))
+
+
+@family.case(kind=[(0, 2), (0, 8), (0, 16), (2, 8), (2, 16), (3, 4), (4, 8), (6, 8), (6, 16)])
+def decode_png(c: Case, kind: tuple[int, int]) -> None:
+    palette = {b"PLTE": c.rng.bytes(48)} if kind[0] == 3 else {}
+    extra = {b"tRNS": c.rng.bytes(9)} if palette else {b"gAMA": struct.pack(">I", 45455)} if kind[1] == 8 else {}
+    for contents in (tf.constant(png(c, *kind, palette)), tf.constant(png(c, *kind, palette | extra))):
+        for channels in (0, 1, 3, 4):
+            c.run(
+                [c.op("DecodePng", contents=contents, channels=channels, dtype=dtype) for dtype in ("uint8", "uint16")]
+            )
+    c.check("DecodeImage", contents=contents, dtype="float32")
+    c.fails("DecodePng", contents=png(c, *kind, palette, width=900000, height=900000))
+
+
+@family.case(dtype=["uint8", "uint16"])
+def encode_png(c: Case, dtype: str) -> None:
+    for channels in (1, 2, 3, 4):
+        files = c.op("EncodePng", image=c.random(dtype, 2, 3, 4, channels, high=250), compression=3 * channels - 3)
+        c.check("DecodePng", contents=files[1], dtype=dtype)
+
+
+@family.case()
+def animations(c: Case) -> None:
+    c.check("DecodeGif", contents=stored("animated.gif"))
+    c.check("DecodeImage", contents=stored("animated.gif"), expand_animations=False, dtype="float32")
+    c.fails("DecodePng", contents=stored("animated.gif"))
+    for name in ("lossy.webp", "lossless.webp", "animated.webp"):
+        c.check("DecodeWebP", contents=stored(name))
+        c.check("DecodeImage", contents=stored(name))
+
+
+@family.case(depth=[1, 3, 4], height=[2, -2])
+def bmp(c: Case, depth: int, height: int) -> None:
+    header = b"BM" + struct.pack("<8xIIiiHH24x", 54, 40, 3, height, 1, 8 * depth)
+    contents = header + c.rng.bytes((3 * depth + 3) // 4 * 8)
+    for channels in (0, 3, 4):
+        c.check("DecodeBmp", contents=contents, channels=channels)
+    c.fails("DecodeBmp", contents=contents[:-1])
+
+
+@family.case(dtype=["uint8", "float32"])
+def summary(c: Case, dtype: str) -> None:
+    """Libraries deflate differently, so the PNG is cut out of the message and decoded."""
+    images = c.random(dtype, 2, 3, 4, 3)
+    images[0, 0, 0, 0] = np.nan if dtype == "float32" else 0
+    message = c.op("ImageSummary", tag="tag", tensor=images, max_images=1)
+    c.check("DecodePng", contents=tf.strings.regex_replace(message, r"^\C*?(\CPNG)", r"\1"))
+    c.check("StaticRegexFullMatch", input=message, pattern=r"\C*tag/image\C*")
