@@ -19,7 +19,8 @@ fn cross(cx: &mut Context) -> Result<()> {
     let wide = |x: &Tensor| if DTypeSet::INT.contains(x.dtype()) { x.cast(DType::Int64) } else { x.widened() };
     let (mut product, b) = (wide(a)?, wide(b)?);
     dispatch!([f32, f64, i64], b.dtype(), T => {
-        for (u, v) in product.data_mut::<T>()?.as_chunks_mut::<3>().0.iter_mut().zip(b.data::<T>()?.as_chunks::<3>().0) {
+        let (us, vs) = (product.data_mut::<T>()?.as_chunks_mut::<3>().0, b.data::<T>()?.as_chunks::<3>().0);
+        for (u, v) in us.iter_mut().zip(vs) {
             *u = [(1, 2), (2, 0), (0, 1)].map(|(i, j)| u[i].times(v[j]).minus(u[j].times(v[i])));
         }
         Result::Ok(())

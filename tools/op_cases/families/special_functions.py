@@ -6,12 +6,13 @@ from ..case import WIDE, Case, Family
 
 family = Family()
 
-BESSEL = [f"Bessel{name}" for name in "I0 I0e I1 I1e J0 J1 K0 K0e K1 K1e Y0 Y1".split()]
-OTHERS = "Dawsn Digamma Erf Erfc Erfinv Expint FresnelCos FresnelSin Lgamma Ndtri Spence".split()
+BESSEL = [f"Bessel{name}" for name in ["I0", "I0e", "I1", "I1e", "J0", "J1", "K0", "K0e", "K1", "K1e", "Y0", "Y1"]]
+INTEGRALS = ["Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"]
+OTHERS = ["Digamma", "Erf", "Erfc", "Erfinv", "Lgamma", "Ndtri"]
 GAMMA = {"Igamma": "a", "Igammac": "a", "IgammaGradA": "a", "RandomGammaGrad": "alpha"}
 
 
-@family.case(op=BESSEL + OTHERS, dtype=WIDE)
+@family.case(op=BESSEL + INTEGRALS + OTHERS, dtype=WIDE)
 def one_argument(c: Case, op: str, dtype: str) -> None:
     c.run([c.op(op, x=c.random(dtype, 4, low=low, high=high)) for low, high in [(0, 1), (1, 3), (3, 9), (20, 50)]])
     c.check(op, x=np.array([op == "BesselY1", 1, 1e-9, -0.5, -1, -2.25, np.nan], dtype))

@@ -96,18 +96,20 @@ fn register_zero_guarded(ops: &mut Registry) {
     .binary(ops, "Xlog1py");
 }
 
-/// The greater operand, or NaN if either is.
+/// The greater operand, or NaN if either is. The two steps compile to an instruction and a branch that is never taken.
 #[inline]
 #[allow(clippy::eq_op, reason = "NaN differs from itself")]
-pub(crate) fn maximum<T: PartialOrd>(x: T, y: T) -> T {
-    if y > x || y != y { y } else { x }
+pub(crate) fn maximum<T: PartialOrd + Copy>(x: T, y: T) -> T {
+    let greater = if y > x { y } else { x };
+    if y != y { y } else { greater }
 }
 
 /// The lesser operand, or NaN if either is.
 #[inline]
 #[allow(clippy::eq_op, reason = "NaN differs from itself")]
-pub(crate) fn minimum<T: PartialOrd>(x: T, y: T) -> T {
-    if y < x || y != y { y } else { x }
+pub(crate) fn minimum<T: PartialOrd + Copy>(x: T, y: T) -> T {
+    let lesser = if y < x { y } else { x };
+    if y != y { y } else { lesser }
 }
 
 #[inline]

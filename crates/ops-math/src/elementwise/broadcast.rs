@@ -9,7 +9,9 @@ const BLOCK_BYTES: usize = 4096;
 /// Threads split the output at multiples of this many elements, or of whole rows.
 const THREAD_UNIT: usize = 256;
 /// From this length on, a call for each row costs less than spelling out an operand that is constant along rows.
-const LONG_ROW: usize = 48;
+const LONG_ROW: usize = 192;
+/// The room on the stack for each operand of a tiny output.
+const TINY_BYTES: usize = 128;
 
 /// An operand of a loop.
 #[derive(Clone, Copy)]
@@ -84,7 +86,29 @@ pub(crate) fn evaluate(inner: Inner, operands: &[Option<&Tensor>], output: &mut 
             None => Arg::Output,
             Some(tensor) if tensor.len() == len => Arg::Slice(tensor.bytes()?),
             Some(tensor) if tensor.len() == 1 && inner.is_flexible => Arg::Scalar(tensor.bytes()?),
+            Some(_) if len <= TINY_BYTES / 4 => return evaluate_tiny(inner, operands, output, pool),
             Some(_) => return evaluate_in_blocks(inner, operands, output, pool),
+        };
+    }
+    (inner.run)(output.bytes_mut()?, &args);
+    Ok(())
+}
+
+/// Spells out operands that only repeat, such as a scalar or a bias, which for few elements costs less than a layout.
+fn evaluate_tiny(inner: Inner, operands: &[Option<&Tensor>], output: &mut Tensor, pool: &Pool) -> Result<()> {
+    let mut rooms = [[0u64; TINY_BYTES / 8]; MAX_OPERANDS];
+    let mut args = [Arg::Output; MAX_OPERANDS];
+    for ((arg, room), operand) in args.iter_mut().zip(&mut rooms).zip(operands) {
+        let Some(tensor) = operand else { continue };
+        let (bytes, needed) = (tensor.bytes()?, output.len() * tensor.dtype().size());
+        let repeats = tensor.shape().iter().rev().zip(output.shape().iter().rev()).all(|(own, size)| own == size);
+        *arg = match bytemuck::cast_slice_mut::<u64, u8>(room).get_mut(..needed) {
+            _ if bytes.len() == needed => Arg::Slice(bytes),
+            Some(room) if repeats => {
+                lay_out(room, bytes, tensor.dtype().size(), tensor.len(), [0, 1]);
+                Arg::Slice(room)
+            }
+            _ => return evaluate_in_blocks(inner, operands, output, pool),
         };
     }
     (inner.run)(output.bytes_mut()?, &args);

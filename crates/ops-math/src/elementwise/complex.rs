@@ -1,5 +1,5 @@
 //! The parts of complex numbers, and the complex functions whose textbook formulas lose digits or overflow. The inverse
-//! functions follow Kahan's "Branch cuts for complex elementary functions", so the sign of a zero picks the side of a cut.
+//! functions use Kahan's formulas, in which the sign of a zero picks the side of a branch cut.
 
 use ferroflow_core::prelude::*;
 

@@ -18,7 +18,7 @@ pub(super) fn register(ops: &mut Registry) {
 }
 
 #[inline]
-pub(super) fn clip<T: PartialOrd>(x: T, low: T, high: T) -> T {
+pub(super) fn clip<T: PartialOrd + Copy>(x: T, low: T, high: T) -> T {
     maximum(minimum(x, high), low)
 }
 

@@ -1,5 +1,7 @@
 //! The position of the greatest or least element along an axis. The first of equals wins, and NaN never does.
 
+use std::hint::select_unpredictable;
+
 use ferroflow_core::prelude::*;
 
 pub(super) fn register(ops: &mut Registry) {
@@ -47,16 +49,16 @@ fn search<T: Real, const GREATEST: bool>(positions: &mut [i64], data: &[T], len:
     if inner == 1 {
         for (position, row) in positions.iter_mut().zip(data.chunks_exact(len)) {
             // A new best is rare, so most groups need only a test that has no branch for each element.
-            let mut best = worst;
+            let (mut best, mut at) = (worst, 0);
             for (number, group) in row.chunks(32).enumerate() {
                 if group.iter().fold(false, |any, &x| any | beats(x, best)) {
                     for (i, &x) in group.iter().enumerate() {
-                        if beats(x, best) {
-                            (best, *position) = (x, (number * 32 + i) as i64);
-                        }
+                        at = select_unpredictable(beats(x, best), number * 32 + i, at);
+                        best = if beats(x, best) { x } else { best };
                     }
                 }
             }
+            *position = at as i64;
         }
         return Ok(());
     }

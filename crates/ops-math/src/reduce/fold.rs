@@ -1,4 +1,4 @@
-//! Reduces tensors along any axes. It sees only bytes: each reducer brings two small loops for each dtype.
+//! Reduces tensors along any axes. It sees only bytes: each reducer brings three small loops for each dtype.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ferroflow_core::prelude::*;
@@ -27,6 +27,8 @@ pub(crate) struct Folds {
     pub rows: fn(&mut [u8], &[u8]),
     /// `(totals, input, stride)`: combines the totals with the elements at each multiple of `stride` bytes.
     pub columns: fn(&mut [u8], &[u8], usize),
+    /// `(totals, input, targets)`: combines each element with the total that its target names, if there is one.
+    pub elements: fn(&mut [u8], &[u8], &[i64]),
 }
 
 /// A table of [`Folds`]: `folds![[f32, f64] => T::plus]`. `T` is each type.
@@ -41,6 +43,9 @@ macro_rules! folds {
                 columns: |totals, input, stride| {
                     $crate::reduce::fold::fold_columns::<T>(totals, input, stride, $function)
                 },
+                elements: |totals, input, targets| {
+                    $crate::reduce::fold::fold_elements::<T>(totals, input, targets, $function)
+                },
             }
         }),+),+]
     };
@@ -48,13 +53,14 @@ macro_rules! folds {
 pub(crate) use folds;
 
 #[inline]
-pub(crate) fn fold_rows<T: Pod>(output: &mut [u8], input: &[u8], f: impl Fn(T, T) -> T) {
+pub(crate) fn fold_rows<T: Pod + Element>(output: &mut [u8], input: &[u8], f: impl Fn(T, T) -> T) {
     const LANES: usize = 8;
     let (output, input): (&mut [T], &[T]) = (cast_slice_mut(output), cast_slice(input));
     let len = input.len() / output.len();
     for (total, row) in output.iter_mut().zip(input.chunks_exact(len)) {
         let (mut result, rest) = match row.as_chunks::<LANES>() {
-            ([first, groups @ ..], rest) => {
+            // The compiler may reorder integer arithmetic by itself, and picks the lanes to suit the width.
+            ([first, groups @ ..], rest) if const { !DTypeSet::INT.contains(T::DTYPE) } => {
                 let mut lanes = *first;
                 for group in groups {
                     for lane in 0..LANES {
@@ -80,6 +86,16 @@ pub(crate) fn fold_columns<T: Pod>(totals: &mut [u8], input: &[u8], stride: usiz
         let row = &row[..totals.len()];
         for i in 0..totals.len() {
             totals[i] = f(totals[i], row[i]);
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn fold_elements<T: Pod>(totals: &mut [u8], input: &[u8], targets: &[i64], f: impl Fn(T, T) -> T) {
+    let totals: &mut [T] = cast_slice_mut(totals);
+    for (&element, &target) in cast_slice::<u8, T>(input).iter().zip(targets) {
+        if let Some(total) = totals.get_mut(target as usize) {
+            *total = f(*total, element);
         }
     }
 }

@@ -32,6 +32,10 @@ pub(crate) fn scatter(
     }
     let (data, row_bytes) = (data.cast(dtype)?, output.byte_len() / shape[0]);
     let (bytes, Routes { targets, sources }) = (data.bytes()?, routes);
+    if sources.is_none() && row_bytes == dtype.size() {
+        (folds.elements)(output.bytes_mut()?, bytes, targets);
+        return Ok(output);
+    }
     let cost = (targets.len() / shape[0] + 1).saturating_mul(row_bytes / 8);
     pool.for_chunks(
         output.bytes_mut()?,
