@@ -9,7 +9,7 @@ use crate::reshape::with_new_axis;
 pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("Fill", fill_shape, fill);
     ops.add_fn("ZerosLike", shapes::unchanged, zeros_like);
-    ops.add_fn("OnesLike", shapes::unchanged, ones_like);
+    ops.add_fn("OnesLike", shapes::unchanged, ones_like).types("T", DTypeSet::NUMBER.with(&[DType::Bool]));
     ops.add_fn("Empty", shapes::from_first_input, empty);
     ops.add("OneHot", one_hot_shape, one_hot);
 }

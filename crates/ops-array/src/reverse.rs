@@ -3,7 +3,7 @@
 use ferroflow_core::prelude::*;
 use smallvec::SmallVec;
 
-use crate::arguments::{int_list, int_vector};
+use crate::arguments::{int_list, int_vector, of_rank};
 use crate::copy::strided;
 use crate::pieces::{Pieces, Source, assemble};
 
@@ -26,7 +26,7 @@ fn reversed(cx: &Context, flags: &[bool]) -> Result<()> {
 
 fn reverse_shape(cx: &mut ShapeContext) -> Result<()> {
     let [rank] = cx.input(1).dims_of_rank()?;
-    cx.set_output(0, cx.input(0).merge(&crate::arguments::of_rank(rank.known())?)?)
+    cx.set_output(0, cx.input(0).merge(&of_rank(rank.known())?)?)
 }
 
 fn reverse(cx: &mut Context) -> Result<()> {

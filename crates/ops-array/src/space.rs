@@ -6,12 +6,14 @@ use crate::arguments::{divide_evenly, int_vector};
 use crate::copy::{Plane, Strides, cost, strided_as};
 use crate::pad::{Paddings, read_paddings};
 
+const BLOCK_TYPES: DTypeSet = DTypeSet::NUMBER.union(DTypeSet::QUANTIZED).with(&[DType::Bool]);
+
 pub(crate) fn register(ops: &mut Registry) {
     for name in ["SpaceToBatch", "SpaceToBatchND"] {
-        ops.add(name, |cx| batch_shape(cx, to_batch_dims), |node| batch_kernel(node, true));
+        ops.add(name, |cx| batch_shape(cx, to_batch_dims), |node| batch_kernel(node, true)).types("T", BLOCK_TYPES);
     }
     for name in ["BatchToSpace", "BatchToSpaceND"] {
-        ops.add(name, |cx| batch_shape(cx, from_batch_dims), |node| batch_kernel(node, false));
+        ops.add(name, |cx| batch_shape(cx, from_batch_dims), |node| batch_kernel(node, false)).types("T", BLOCK_TYPES);
     }
     for name in ["SpaceToDepth", "DepthToSpace"] {
         ops.add(name, |cx| cx.set_output(0, Depth::new(cx.node())?.output(cx.input(0))?), Depth::new);

@@ -8,11 +8,13 @@ use hashbrown::HashMap;
 use crate::arguments::{int_vector, of_rank};
 use crate::gather::take;
 
+const COMPARABLE: DTypeSet = DTypeSet::REAL.with(&[DType::Bool, DType::String]);
+
 pub(crate) fn register(ops: &mut Registry) {
     for name in ["Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"] {
-        ops.add_fn(name, unique_shape, unique);
+        ops.add_fn(name, unique_shape, unique).types("T", COMPARABLE);
     }
-    ops.add_fn("ListDiff", list_diff_shape, list_diff);
+    ops.add_fn("ListDiff", list_diff_shape, list_diff).types("T", COMPARABLE);
 }
 
 /// Classes of equal items, numbered in the order in which they first appear.
@@ -49,13 +51,7 @@ impl Classes {
                 let key = |value: &f64| (!value.is_nan()).then(|| (value + 0.0).to_bits() as i64);
                 Classes::by_key(tensor.cast(DType::Double)?.data()?.iter().map(key))
             }
-            dtype => {
-                ensure!(
-                    dtype == DType::Bool || DTypeSet::INT.contains(dtype),
-                    "No OpKernel was registered for dtype {dtype}"
-                );
-                Classes::by_key(tensor.cast(DType::Int64)?.data::<i64>()?.iter().copied().map(Some))
-            }
+            _ => Classes::by_key(tensor.cast(DType::Int64)?.data::<i64>()?.iter().copied().map(Some)),
         }
     }
 

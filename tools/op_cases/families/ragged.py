@@ -38,7 +38,9 @@ def conversions(c: Case, dtype: str, depth: int) -> None:
     params = {"params_nested_splits": levels, "params_dense_values": values, "OUTPUT_RAGGED_RANK": depth + rank - 1}
     check(c, "RaggedGather", indices=indices, **params)
     c.fails("RaggedGather", indices=np.full([1] * rank, rows), **params)
-    row_ids = [np.repeat(np.arange(len(splits) - 1, dtype=splits.dtype), np.diff(splits)) for splits in levels]
+    row_ids: list[Any] = [
+        np.repeat(np.arange(len(splits) - 1, dtype=splits.dtype), np.diff(splits)) for splits in levels
+    ]
     for partitions, types in (
         (levels, ["ROW_SPLITS"] * depth),
         ([np.array(rows, levels[0].dtype), *row_ids], ["FIRST_DIM_SIZE", *["VALUE_ROWIDS"] * depth]),
