@@ -149,6 +149,22 @@ static void attributes_reach_the_kernel(void) {
   TFE_DeleteTensorHandle(y);
 }
 
+static void freeing_resolved_strings_spares_other_handles(void) {
+  TF_Tensor *tensor = TF_AllocateTensor(TF_STRING, NULL, 0, sizeof(TF_TString));
+  TF_StringInit(TF_TensorData(tensor));
+  TF_StringCopy(TF_TensorData(tensor), "long enough to lie on the heap", 30);
+  TFE_TensorHandle *dims = vector(1, (int32_t[]){1}), *handles[2] = {handle_of(tensor)};
+  handles[1] = execute(new_op(context, "Fill", dims, handles[0]));
+  for (int i = 0; i < COUNT(handles); i++) {
+    tensor = TFE_TensorHandleResolve(handles[i], status);
+    CHECK_EQ(TF_StringGetSize(TF_TensorData(tensor)), 30);
+    TF_StringDealloc(TF_TensorData(tensor));
+    TF_DeleteTensor(tensor);
+    TFE_DeleteTensorHandle(handles[i]);
+  }
+  TFE_DeleteTensorHandle(dims);
+}
+
 static TFE_TensorHandle *draw(void) {
   TFE_TensorHandle *shape = vector(1, (int32_t[]){1}), *low = scalar(0), *high = scalar(1 << 30);
   TFE_Op *op = new_op(context, "RandomUniformInt", shape, low);
@@ -326,6 +342,7 @@ int main(void) {
   RUN(an_op_describes_itself);
   RUN(lists_imply_lengths_and_types);
   RUN(attributes_reach_the_kernel);
+  RUN(freeing_resolved_strings_spares_other_handles);
   RUN(a_seeded_op_goes_on_with_its_stream_until_the_caches_are_cleared);
   RUN(functions_are_called_by_name);
   RUN(functions_are_attributes);

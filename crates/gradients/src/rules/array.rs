@@ -1,7 +1,7 @@
 //! Ops that move elements about.
 
 use ferroflow_core::attrs;
-use ferroflow_tensor::DType;
+use ferroflow_tensor::{DType, ensure};
 
 use super::{Gradients, Rule, Step, outputs};
 use crate::value::Value;
@@ -81,6 +81,10 @@ pub(super) fn rule(op: &str) -> Option<Rule> {
 
         "Gather" => |n| grads![add_rows(n, n.x().shape())],
         "GatherV2" => gather,
+        "ResourceGather" => |n| {
+            ensure!(n.info.attr::<i64>("batch_dims")? == 0, Unimplemented, "batch_dims must be 0");
+            grads![add_rows(n, n.x().op("VariableShape"))]
+        },
         "GatherNd" => |n| grads![n.builder.op("ScatterNd", &[n.xs[1], n.dy(), n.x().shape_as(n.xs[1].dtype())])],
         "ScatterNd" => |n| grads![None, n.dy().op2("GatherNd", n.x())],
         "ScatterNdNonAliasingAdd" | "TensorScatterAdd" => |n| grads![n.dy(), None, n.dy().op2("GatherNd", n.xs[1])],

@@ -50,6 +50,14 @@ pub(super) fn rule(op: &str) -> Option<Rule> {
         "Rsqrt" => |n| grads![n.y().op2("RsqrtGrad", n.dy())],
         "Tanh" => |n| grads![n.y().conj().op2("TanhGrad", n.dy())],
         "Sigmoid" => |n| grads![n.y().conj().op2("SigmoidGrad", n.dy())],
+        "TanhGrad" => |n| {
+            let [y, incoming] = n.inputs().map(Value::conj);
+            grads![-2.0 * n.dy() * y * incoming, y.op2("TanhGrad", n.dy())]
+        },
+        "SigmoidGrad" => |n| {
+            let [y, incoming] = n.inputs().map(Value::conj);
+            grads![n.dy() * incoming * (1.0 - 2.0 * y), y.op2("SigmoidGrad", n.dy())]
+        },
         "Cast" => |n| {
             let flows = INEXACT.contains(n.x().dtype()) && INEXACT.contains(n.y().dtype());
             grads![flows.then(|| n.dy().cast(n.x().dtype()))]
@@ -81,6 +89,11 @@ pub(super) fn rule(op: &str) -> Option<Rule> {
             let [a, b] = n.inputs().map(Value::conj);
             let is_nonzero = a.op2("NotEqual", a.scalar(0.0)).cast(a.dtype());
             n.summed([n.dy() * is_nonzero.op2("Xlogy", b), n.dy() * a.op2("Xdivy", b)])
+        },
+        "Xdivy" => |n| {
+            let [a, b] = n.inputs().map(Value::conj);
+            let is_nonzero = a.op2("NotEqual", a.scalar(0.0)).cast(a.dtype());
+            n.summed([n.dy() * is_nonzero.op2("Xdivy", b), n.dy() * (-a).op2("Xdivy", b.square())])
         },
         "Atan2" => |n| {
             let [a, b] = n.inputs();

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ferroflow_eager::TensorHandle;
-use ferroflow_tensor::{Result, Shape, checked_product};
+use ferroflow_tensor::{DType, Result, Shape, checked_product};
 
 use super::{TFE_Context, TFE_TensorHandle, give, release, retain};
 use crate::guard::{delete, guard, guard_new};
@@ -100,16 +100,20 @@ pub unsafe extern "C" fn TFE_TensorHandleCopySharingTensor(
     guard_handle(status, || retain(h, "the handle"))
 }
 
-/// Waits for the value, and returns a new tensor that shares its data. That of a constant or a variable may be copied.
+/// Waits for the value, and returns a new tensor that shares its data. Constants, variables, and strings that
+/// another tensor has too may be copied instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleResolve(
     h: *mut TFE_TensorHandle,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Tensor>> {
     guard_new(status, || {
-        let tensor = retain(h, "the handle")?.resolve()?;
+        let handle = retain(h, "the handle")?;
+        // tfjs-node frees a handle's strings through this tensor, which must not empty those of another handle.
+        let shares_strings = handle.dtype() == DType::String && handle.local().is_ok_and(|own| !own.is_sole_owner());
+        let tensor = handle.resolve()?;
         // Sharing a weight would let C change it, and would lose its packed forms.
-        TF_Tensor::new(if tensor.is_stable() { tensor.deep_copy()? } else { tensor })
+        TF_Tensor::new(if shares_strings || tensor.is_stable() { tensor.deep_copy()? } else { tensor })
     })
 }
 
