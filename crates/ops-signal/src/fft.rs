@@ -55,8 +55,10 @@ fn shape(cx: &mut ShapeContext, kind: Kind, rank: usize) -> Result<()> {
         cx.input(1).merge(&PartialShape::vector(rank))?;
         let lengths = cx.constant_ints(1).unwrap_or_default();
         for axis in 0..rank {
-            let len = lengths.get(axis).and_then(|&len| usize::try_from(len).ok());
-            let size = if axis + 1 == rank { len.map(|len| kind.last_sizes(len).1) } else { len };
+            let is_halved = kind == Kind::FromReal && axis + 1 == rank;
+            let size = lengths
+                .get(axis)
+                .map_or(Dim::UNKNOWN, |&len| Dim::new(if is_halved && len != 0 { len / 2 + 1 } else { len }));
             shape = shape.with_dim(axis as i64 - rank as i64, size)?;
         }
     }
