@@ -54,7 +54,7 @@ impl PoolGeometry {
     }
 }
 
-/// Writes the maximum of each window: NaN if it holds one, and `f32::MIN` if it holds nothing larger.
+/// Writes the maximum of each window, or `f32::MIN` if it holds nothing larger. As in TensorFlow, NaN is passed over.
 pub fn max_pool(pool: &Pool, geometry: &PoolGeometry, input: &[f32], out: &mut [f32]) {
     pool_windows::<true>(pool, geometry, input, out);
 }
@@ -81,7 +81,8 @@ fn pool_windows<const MAX: bool>(pool: &Pool, geometry: &PoolGeometry, input: &[
                             for y in ys.clone() {
                                 for x in xs.clone() {
                                     let $at = image.add(y * line + x * channels);
-                                    total = if MAX { total.maximum($load) } else { total + $load };
+                                    let value: $W = $load;
+                                    total = if MAX { <$W>::select(total.less(value), value, total) } else { total + value };
                                 }
                             }
                             if MAX { total } else { total / <$W>::splat((ys.len() * xs.len()) as f32) }
@@ -104,7 +105,7 @@ fn pool_windows<const MAX: bool>(pool: &Pool, geometry: &PoolGeometry, input: &[
 }
 
 /// Writes the gradient of [`max_pool`] by its `input`. Each window's `gradient` goes to the first of its largest
-/// values, or to its first value if none compares.
+/// values, or to its first value if that is NaN.
 pub fn max_pool_backward(pool: &Pool, geometry: &PoolGeometry, input: &[f32], gradient: &[f32], out: &mut [f32]) {
     let [height, width] = geometry.check(input.len(), gradient.len());
     assert_eq!(input.len(), out.len());
@@ -160,7 +161,7 @@ unsafe fn route_squares<V: Register>(
             for square in (0..covered).step_by(2 * channels) {
                 for channel in (0..channels).step_by(V::LANES).map(|next| next.min(channels - V::LANES)) {
                     let places = [0, channels, line, line + channels].map(|corner| square + channel + corner);
-                    let (mut best, mut rest) = (V::splat(f32::NEG_INFINITY), V::load(gradient.add(channel)));
+                    let (mut best, mut rest) = (V::load(from.add(places[0])), V::load(gradient.add(channel)));
                     let mut better = [best.less(best); 4];
                     for (better, place) in better.iter_mut().zip(places) {
                         let value = V::load(from.add(place));
@@ -195,9 +196,13 @@ impl Window {
     unsafe fn route<V: Register>(&self, input: *const f32, gradient: *const f32, out: *mut f32, count: usize) {
         // Places are counted in the bits of floats from 1.0 up, which all differ when compared.
         let (first, step) = (V::splat(1.0), V::bits(1));
-        let (mut best, mut winner, mut place) = (V::splat(f32::NEG_INFINITY), first, first);
+        let (mut winner, mut place) = (first, first);
+        if self.ys.is_empty() || self.xs.is_empty() {
+            return;
+        }
         // SAFETY: the caller holds `count` channels of each pixel of the window.
         unsafe {
+            let mut best = V::load_up_to(input.add(self.ys.start * self.line + self.xs.start * self.channels), count);
             for y in self.ys.clone() {
                 for x in self.xs.clone() {
                     let value = V::load_up_to(input.add(y * self.line + x * self.channels), count);

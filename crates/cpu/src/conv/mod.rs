@@ -3,7 +3,6 @@
 //! A pass that reads a filter takes the plain one, and a [`PreparedFilter`] of it where the same weights serve many
 //! calls. Without one it picks the method that is fastest when preparing counts too.
 
-mod chain;
 mod depthwise;
 mod direct;
 mod filter;
@@ -14,7 +13,6 @@ mod transforms;
 mod windows;
 mod winograd;
 
-pub use chain::{ConvLayer, conv2d_chain};
 use ferroflow_pool::Pool;
 use filter::Filter;
 pub use filter::{FilterKey, PreparedFilter};

@@ -45,6 +45,12 @@ fn exp_reduced<V: Vector>(r: V) -> V {
     polynomial(r, [1.0, 0.999_999_7, 0.499_991_48, 0.166_676_37, 0.041_898_098, 0.008_290_283])
 }
 
+/// One degree more than [`exp_reduced`], and with the 1 added last it is nearly always correctly rounded.
+#[inline(always)]
+fn exp_reduced_minus_one<V: Vector>(r: V) -> V {
+    (r * r).mul_add(polynomial(r, [0.499_999_97, 0.166_665_43, 0.041_667_2, 0.008_366_538, 0.001_388_251_8]), r)
+}
+
 /// `value * 2^n` in two steps, for an `n` beyond the range of the exponent.
 #[inline(always)]
 fn scale_widely<V: Vector>(value: V, rounded: V) -> V {
@@ -56,7 +62,7 @@ fn scale_widely<V: Vector>(value: V, rounded: V) -> V {
 #[inline(always)]
 pub fn exp<V: Vector>(x: V) -> V {
     let (rounded, r) = reduce::<V, true>(x.at_least(V::splat(-105.0)).at_most(V::splat(89.0)));
-    scale_widely(exp_reduced(r), rounded)
+    scale_widely(exp_reduced_minus_one(r) + V::splat(1.0), rounded)
 }
 
 /// `exp` for arguments up to zero.
@@ -70,9 +76,8 @@ pub fn exp_of_negative<V: Vector>(x: V) -> V {
 #[inline(always)]
 fn exp_minus_one<V: Vector>(x: V) -> V {
     let (rounded, r) = reduce::<V, false>(x);
-    let tail = polynomial(r, [0.499_999_97, 0.166_665_43, 0.041_667_2, 0.008_366_538, 0.001_388_251_8]);
     let power = power_of_two(rounded);
-    (r * r).mul_add(tail, r).mul_add(power, power - V::splat(1.0))
+    exp_reduced_minus_one(r).mul_add(power, power - V::splat(1.0))
 }
 
 /// `numerator / (1 + exp(t))`.

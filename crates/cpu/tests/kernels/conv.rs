@@ -1,6 +1,4 @@
-use ferroflow_cpu::{
-    ConvGeometry, ConvLayer, PreparedFilter, conv2d, conv2d_backward_filter, conv2d_backward_input, conv2d_chain,
-};
+use ferroflow_cpu::{ConvGeometry, PreparedFilter, conv2d, conv2d_backward_filter, conv2d_backward_input};
 use ferroflow_pool::Pool;
 
 use crate::cases::{Ending, Random, UNTOUCHED, assert_close, for_cases, sum_tolerance};
@@ -152,36 +150,6 @@ fn large_layers_match() {
         ConvGeometry { strides: [2; 2], pads: [0; 4], ..plain_geometry([16, 16], 16, 32, 2) },
     ];
     for_cases(3, |random, pool| layers.iter().for_each(|&geometry| check(random, pool, geometry)));
-}
-
-#[test]
-fn a_chain_matches_its_layers() {
-    for_cases(24, |random, pool| {
-        let (input, channels) = (random.pick(&[[0, 3], [5, 6], [70, 61], [101, 90]]), random.pick(&[24, 40]));
-        let first =
-            ConvGeometry { batch: random.within(1..=2), ..plain_geometry(input, 3, channels, random.pick(&[1, 1, 3])) };
-        let (groups, outputs) = random.pick(&[(channels, channels), (channels, channels), (1, 16)]);
-        let (strides, pads) = ([random.within(1..=3); 2], [(); 4].map(|()| random.pick(&[0, 1, 2, 30])));
-        let plain = plain_geometry(input, channels, outputs, random.pick(&[1, 3, 5]));
-        let second = ConvGeometry { batch: first.batch, groups, strides, pads, ..plain };
-        let parts = [first, second]
-            .map(|g| (g, random.values(lengths(&g)[1]), Ending::random(random, g.out_channels, lengths(&g)[2])));
-        let layers = parts.each_ref().map(|(geometry, filter, ending)| ConvLayer {
-            geometry: *geometry,
-            filter,
-            prepared: None,
-            epilogue: ending.epilogue(),
-        });
-        let input = random.values(lengths(&first)[0]);
-        let expected = layers.iter().fold(input.clone(), |input, layer| {
-            let mut out = vec![UNTOUCHED; lengths(&layer.geometry)[2]];
-            conv2d(pool, &layer.geometry, &input, layer.filter, None, &layer.epilogue, &mut out).unwrap();
-            out
-        });
-        let mut out = vec![UNTOUCHED; expected.len()];
-        conv2d_chain(pool, layers.each_ref(), &input, &mut out).unwrap();
-        assert_close(&out, &expected.into_iter().map(f64::from).collect::<Vec<_>>(), 2e-4, &(first, second));
-    });
 }
 
 #[test]

@@ -34,15 +34,15 @@ fn pooling_matches() {
 
         let mut out = vec![UNTOUCHED; output_len];
         max_pool(pool, &geometry, &input, &mut out);
-        assert_close(&out, &per_window(&|values| values.fold(f32::MIN.into(), crate::math::maximum)), 0.0, &geometry);
+        assert_close(&out, &per_window(&|values| values.fold(f32::MIN.into(), f64::max)), 0.0, &geometry);
         avg_pool(pool, &geometry, &input, &mut out);
         assert_close(&out, &per_window(&|values| 1.0 / values.len() as f64 * values.sum::<f64>()), 1e-6, &geometry);
 
         let (gradient, mut expected, mut out) =
             (random.values(output_len), vec![0.0; input_len], vec![UNTOUCHED; input_len]);
-        let rank = |index: usize| input[index].max(f32::NEG_INFINITY);
         for (window, &gradient) in windows.iter().zip(&gradient) {
-            let winner = window.iter().copied().reduce(|best, next| if rank(next) > rank(best) { next } else { best });
+            let winner =
+                window.iter().copied().reduce(|best, next| if input[next] > input[best] { next } else { best });
             expected[winner.unwrap()] += f64::from(gradient);
         }
         max_pool_backward(pool, &geometry, &input, &gradient, &mut out);

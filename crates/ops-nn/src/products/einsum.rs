@@ -36,7 +36,7 @@ impl Einsum {
         self.equation.inputs[0].unnamed_axes(x.rank())?;
         let (kept, x_depth) = x.shape().split_at(x.rank() - summed);
         let (depth, columns) = weights.with_rank(summed + made, "the second input")?.shape().split_at(summed);
-        ensure!(x_depth == depth, "the summed axes of {x} and {weights} must have equal sizes");
+        x_depth.iter().enumerate().try_for_each(|(axis, &known)| check_size(weights, axis, known))?;
         let product = Product::dense([kept, depth, columns].map(|axes| axes.iter().product()), [false; 2]);
         product.run(x, weights, kept.iter().chain(columns).copied().collect(), epilogue, pool).map(Some)
     }
@@ -54,10 +54,11 @@ impl Einsum {
         for (input, subscripts) in inputs.iter().zip(subscripts) {
             let own = sizes.len() - subscripts.unnamed_axes(input.rank())?.len()..sizes.len();
             let labels: List = subscripts.expanded(own).collect();
-            for (&label, &size) in labels.iter().zip(input.shape().iter()).filter(|(label, _)| **label < letters.len())
-            {
-                let (letter, known) = (letters[label], std::mem::replace(&mut sizes[label], size));
-                ensure!(known == usize::MAX || known == size, "the label '{letter}' has the sizes {known} and {size}");
+            for (axis, &label) in labels.iter().enumerate().filter(|(_, label)| **label < letters.len()) {
+                match std::mem::replace(&mut sizes[label], input.shape()[axis]) {
+                    usize::MAX => {}
+                    known => check_size(input, axis, known)?,
+                }
             }
             views.push(View::new(input.cast(working_dtype(input.dtype()))?, &labels, sizes.len()));
         }
@@ -105,6 +106,16 @@ impl Kernel for Einsum {
         let inputs: SmallVec<[_; 2]> = (0..cx.input_count()).map(|index| cx.input(index)).collect();
         cx.set_output(0, self.evaluate(&inputs, cx.pool())?)
     }
+}
+
+/// Clients match the wording of this error, and of those about the equation.
+fn check_size(input: &Tensor, axis: usize, known: usize) -> Result<()> {
+    let (shape, size) = (input.shape(), input.shape()[axis]);
+    ensure!(
+        size == known,
+        "Expected dimension {known} at axis {axis} of the input shaped {shape} but got dimension {size}"
+    );
+    Ok(())
 }
 
 fn dense_axes(equation: &Equation) -> Option<[usize; 2]> {

@@ -56,13 +56,12 @@ pub(super) struct Equation {
 impl Equation {
     pub fn of(node: &NodeInfo) -> Result<Equation> {
         let text: String = node.attr("equation")?;
-        let (inputs, output) =
-            text.split_once("->").ok_or_else(|| status!("Expected '->' in the equation '{text}'"))?;
+        let [inputs, output] = *text.split("->").collect::<Vec<_>>() else {
+            bail!("Expecting exactly one '->' in einsum equation: {text}")
+        };
         let (count, found) = (inputs.split(',').count(), node.inputs.len());
-        ensure!(
-            count <= 2 && count == found,
-            "the equation '{text}' must name 1 or 2 inputs, and the node has {found}"
-        );
+        ensure!(count <= 2, "Expecting 1 or 2 input subscripts in equation '{text}' but got: {count}");
+        ensure!(count == found, "Expected {count} inputs but got: {found}");
         let mut letters = Vec::new();
         let inputs = inputs.split(',').map(|text| Subscripts::parse(text, &mut letters)).collect::<Result<_>>()?;
         let (known, output) = (letters.len(), Subscripts::parse(output, &mut letters)?);
