@@ -7,7 +7,7 @@ use ferroflow_core::kernel::Registry;
 /// Built on first use.
 pub fn registry() -> &'static Registry {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-        let mut ops = Registry::default();
+        let mut ops = Registry::with_capacity(1500);
         ferroflow_ops_array::register(&mut ops);
         ferroflow_ops_data::register(&mut ops);
         ferroflow_ops_image::register(&mut ops);

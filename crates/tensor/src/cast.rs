@@ -2,7 +2,9 @@
 
 use half::slice::HalfFloatSliceExt;
 
-use crate::{C64, C128, DType, DTypeSet, Element, Number, Real, Result, Tensor, bail, bf16, dispatch, ensure, f16};
+use crate::{
+    C64, C128, DType, DTypeSet, Element, Number, Real, Result, Tensor, Variant, bail, bf16, dispatch, ensure, f16,
+};
 
 fn map<A: Element + Copy, B: Element>(from: &Tensor, to: &mut Tensor, f: impl Fn(A) -> B) -> Result<()> {
     to.data_mut()?.iter_mut().zip(from.data()?).for_each(|(to, &from)| *to = f(from));
@@ -99,8 +101,10 @@ impl Tensor {
     pub fn accumulate(&mut self, other: &Tensor) -> Result<()> {
         ensure!(self.dtype() == other.dtype() && self.shape() == other.shape(), "cannot add {other} to {self}");
         if self.dtype() == DType::Variant {
-            for (sum, term) in self.data_mut::<crate::Variant>()?.iter_mut().zip(other.data()?) {
-                *sum = sum.value().map_or_else(|| Ok(crate::Variant::clone(term)), |value| value.add(term))?;
+            for (sum, term) in self.data_mut::<Variant>()?.iter_mut().zip(other.data()?) {
+                *sum = sum
+                    .value()
+                    .map_or_else(|| Ok(Variant::clone(term)), |value| Variant::descend(|| value.add(term)))?;
             }
             return Ok(());
         }
@@ -114,8 +118,10 @@ impl Tensor {
     pub fn zeros_like(&self) -> Result<Tensor> {
         let mut zeros = Tensor::zeros(self.dtype(), self.shape())?;
         if self.dtype() == DType::Variant {
-            for (zero, element) in zeros.data_mut()?.iter_mut().zip(self.data::<crate::Variant>()?) {
-                *zero = element.value().map_or_else(|| Ok(crate::Variant::default()), |value| value.zeros_like())?;
+            for (zero, element) in zeros.data_mut()?.iter_mut().zip(self.data::<Variant>()?) {
+                *zero = element
+                    .value()
+                    .map_or_else(|| Ok(Variant::default()), |value| Variant::descend(|| value.zeros_like()))?;
             }
         }
         Ok(zeros)

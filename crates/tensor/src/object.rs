@@ -1,8 +1,8 @@
 //! Elements that stand for objects: variants are values, and resource handles point at shared state.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, cell::Cell, fmt, mem::ManuallyDrop, sync::Arc};
 
-use crate::{Result, Tensor, bail, status};
+use crate::{Result, Tensor, bail, ensure, status};
 
 /// What a variant element can hold, such as a tensor list or a dataset.
 pub trait VariantValue: Any + Send + Sync {
@@ -52,6 +52,46 @@ impl Variant {
         }
         let value = self.0.as_mut().and_then(Arc::get_mut).and_then(|value| (value as &mut dyn Any).downcast_mut());
         Ok(value.expect("the value was made unique, and its type was checked"))
+    }
+}
+
+/// How deep inside each other variants are followed. A loop can nest them without end.
+const MAX_NESTING: u32 = 32;
+
+thread_local! {
+    static NESTING: Cell<u32> = const { Cell::new(0) };
+    /// While a variant is being dropped, those that were found inside it. It has no destructor, so that the library can
+    /// be unloaded.
+    static DOOMED: Cell<Option<ManuallyDrop<Vec<Arc<dyn VariantValue>>>>> = const { Cell::new(None) };
+}
+
+impl Variant {
+    /// Runs work on what a variant holds, which may be more variants, unless that has gone too deep.
+    pub fn descend<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let depth = NESTING.get();
+        ensure!(depth < MAX_NESTING, ResourceExhausted, "variants are nested more than {MAX_NESTING} deep");
+        NESTING.set(depth + 1);
+        let result = work();
+        NESTING.set(depth);
+        result
+    }
+}
+
+/// Inner variants are dropped one after another, so that any nesting takes the same stack.
+impl Drop for Variant {
+    fn drop(&mut self) {
+        let Some(value) = self.0.take().filter(|value| Arc::strong_count(value) == 1) else { return };
+        if let Some(mut doomed) = DOOMED.take() {
+            doomed.push(value);
+            return DOOMED.set(Some(doomed));
+        }
+        let (mut next, mut doomed) = (Some(value), Vec::new());
+        while let Some(value) = next {
+            DOOMED.set(Some(ManuallyDrop::new(doomed)));
+            drop(value);
+            doomed = DOOMED.take().map(ManuallyDrop::into_inner).unwrap_or_default();
+            next = doomed.pop();
+        }
     }
 }
 

@@ -35,7 +35,23 @@ impl Block {
                 start
             }
         };
-        Some((Block { start, size }, true))
+        let block = Block { start, size };
+        #[cfg(target_os = "linux")]
+        block.ask_for_huge_pages();
+        Some((block, true))
+    }
+
+    /// Most of the time to load a large model goes to page faults, and huge pages need 512 times fewer.
+    #[cfg(target_os = "linux")]
+    #[inline]
+    fn ask_for_huge_pages(&self) {
+        const HUGE_PAGE: usize = 2 << 20;
+        if self.size >= 2 * HUGE_PAGE {
+            let skipped = self.start.align_offset(HUGE_PAGE);
+            let len = (self.size - skipped) / HUGE_PAGE * HUGE_PAGE;
+            // SAFETY: the range lies within the block, and the advice changes no content.
+            unsafe { libc::madvise(self.start.as_ptr().add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+        }
     }
 
     #[inline]

@@ -100,6 +100,6 @@ pub fn tensor_to_proto(tensor: &Tensor) -> Result<TensorProto> {
 fn variant_to_proto(variant: &Variant) -> Result<VariantTensorDataProto> {
     let Some(value) = variant.value() else { return Ok(Default::default()) };
     let (metadata, tensors) = value.encode()?;
-    let tensors = tensors.iter().map(tensor_to_proto).collect::<Result<_>>()?;
+    let tensors = Variant::descend(|| tensors.iter().map(tensor_to_proto).collect())?;
     Ok(VariantTensorDataProto { type_name: value.type_name().into(), metadata: metadata.into(), tensors })
 }

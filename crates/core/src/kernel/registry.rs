@@ -84,12 +84,16 @@ impl Op {
 }
 
 /// Ops by type name.
-#[derive(Default)]
 pub struct Registry {
     ops: HashMap<&'static str, Op>,
 }
 
 impl Registry {
+    /// Growing the table would be a good part of the time to a first result.
+    pub fn with_capacity(ops: usize) -> Registry {
+        Registry { ops: HashMap::with_capacity(ops) }
+    }
+
     /// Adds an op whose kernel is made from its node: `ops.add("TopKV2", shape, TopK::new)`.
     pub fn add<K: Kernel>(
         &mut self,

@@ -5,8 +5,8 @@ use ferroflow_core::prelude::*;
 use ferroflow_proto::attr_value::Value;
 
 pub(super) fn register(ops: &mut Registry) {
-    for name in ["Const", "HostConst"] {
-        ops.add_fn(name, const_shape, |cx| cx.set_output(0, cx.node().constant()?.clone()));
+    for (name, shape) in [("Const", const_shape as fn(&mut ShapeContext) -> _), ("HostConst", shapes::unknown)] {
+        ops.add_fn(name, shape, |cx| cx.set_output(0, cx.node().constant()?.clone()));
     }
     for name in ["Placeholder", "PlaceholderV2"] {
         ops.add_fn(name, placeholder_shape, placeholder);

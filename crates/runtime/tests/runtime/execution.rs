@@ -179,6 +179,17 @@ fn every_missing_kernel_is_listed_and_only_when_needed() {
 }
 
 #[test]
+fn deeply_nested_variants_need_no_stack() {
+    let b = Builder::new(0);
+    let wrap = |x, _| b.with("OptionalFromValue", &[x], attrs!["Toutput_types" => vec![DType::Variant]]);
+    let nested = (0..5000).fold(b.op("OptionalNone", &[]), wrap);
+    let zeros = b.op("ZerosLike", &[nested]);
+    let work = move || run(&b.session(false, 1), &[], &[zeros], &[]).unwrap_err();
+    let status = std::thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();
+    assert_eq!(status.code(), Code::ResourceExhausted);
+}
+
+#[test]
 fn a_long_chain_needs_no_stack() {
     let b = Builder::new(0);
     let x = b.placeholder(DType::Int32);
