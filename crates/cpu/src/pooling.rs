@@ -75,6 +75,7 @@ fn pool_windows<const MAX: bool>(pool: &Pool, geometry: &PoolGeometry, input: &[
                 let (image, ys) = (input.as_ptr().add(row / height * geometry.input[0] * line), geometry.covered(0, row % height));
                 for (x, out) in out.chunks_exact_mut(channels).enumerate() {
                     let xs = geometry.covered(1, x);
+                    let count = (ys.len() * xs.len()) as isize as f32;
                     macro_rules! combine {
                         ($W:ty, |$at:ident| $load:expr) => {{
                             let mut total = <$W>::splat(if MAX { f32::MIN } else { 0.0 });
@@ -85,11 +86,15 @@ fn pool_windows<const MAX: bool>(pool: &Pool, geometry: &PoolGeometry, input: &[
                                     total = if MAX { <$W>::select(total.less(value), value, total) } else { total + value };
                                 }
                             }
-                            if MAX { total } else { total / <$W>::splat((ys.len() * xs.len()) as f32) }
+                            if MAX { total } else { total / <$W>::splat(count) }
                         }};
                     }
                     let (to, mut channel) = (out.as_mut_ptr(), 0);
-                    while channels - channel >= 2 * V::LANES {
+                    while channels - channel >= 4 * V::LANES {
+                        combine!(Pair<Pair<V>>, |at| Vector::load(at.add(channel))).store(to.add(channel));
+                        channel += 4 * V::LANES;
+                    }
+                    if channels - channel >= 2 * V::LANES {
                         combine!(Pair<V>, |at| Vector::load(at.add(channel))).store(to.add(channel));
                         channel += 2 * V::LANES;
                     }

@@ -41,7 +41,19 @@ fn interleave<T: Element>(pool: &Pool, mut to: &mut [T], cx: &Context, parts: Ra
     }
     let pitch = to.len() / rows;
     let band = (BAND_BYTES / size_of::<T>() / pitch).clamp(1, rows);
+    let is_wide = sources.iter().all(|source| source.1 * size_of::<T>() >= 64);
     pool.for_chunks(to, pitch, cost::<T>(pitch) + 2 * sources.len(), |first, to| {
+        // Writing in order lets the hardware fetch ahead, which gains more than a call for each piece costs.
+        if is_wide {
+            for (row, mut to) in (first..).zip(to.chunks_exact_mut(pitch)) {
+                for &(from, columns) in &sources {
+                    let (piece, rest) = to.split_at_mut(columns);
+                    piece.clone_from_slice(&from[row * columns..][..columns]);
+                    to = rest;
+                }
+            }
+            return;
+        }
         for (index, to) in to.chunks_mut(band * pitch).enumerate() {
             let (top, rows, mut left) = (first + index * band, to.len() / pitch, 0);
             for &(from, columns) in &sources {

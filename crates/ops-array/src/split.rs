@@ -88,6 +88,12 @@ fn unpack(node: &NodeInfo) -> Result<impl Kernel + use<>> {
         let (input, count) = (cx.input(0), cx.output_count());
         let (axis, mut shape) = (resolve_axis(axis, input.rank())?, input.shape().clone());
         ensure!(shape.remove(axis) == count, "Input shape axis {axis} must equal {count}, got shape {}", input.shape());
+        if axis + 1 == input.rank() && count > 1 && !input.is_empty() {
+            // One transposition reads the input once, where cutting would read it for each output.
+            let (len, strides) = (input.len() / count, [1, count as isize]);
+            let columns = strided_as(cx.pool(), input, 0, &[count, len], &strides, [count, len].into())?;
+            return (0..count).try_for_each(|index| cx.set_output(index, columns.part(index * len, &shape)?));
+        }
         cut(cx, input, axis, |_| (1, shape.clone()))
     })
 }

@@ -49,7 +49,7 @@ def maximum_edges(c: Case, dtype: str) -> None:
     c.fails("MaxPool", input=x, ksize=[1, 2, 1, 2], strides=[1, 1, 1, 2], padding="SAME")
 
 
-@family.case(dtype=["float32", "float64", "float16"], special=["-inf"])
+@family.case(dtype=["float32", "float64", "float16"], special=["-inf", "nan"])
 def maximum_of_specials(c: Case, dtype: str, special: str) -> None:
     x = c.random(dtype, 1, 2, 6, 9)
     x[0, :, :2], x[0, 0, 2], x[0, 1, 5] = [float(special)] * 3

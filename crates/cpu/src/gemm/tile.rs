@@ -128,6 +128,13 @@ unsafe fn tiles<V: Register, const ROWS: usize, const VECTORS: usize>(
             while col < cols.end {
                 let panel = col / (2 * V::LANES) * block.b.panel_stride;
                 let ahead = block.ahead.start.wrapping_add(panel).wrapping_byte_add(number * block.ahead.share);
+                if ROWS > 3 {
+                    // A short sum ends before a store that misses the cache would, so the tile below is fetched now.
+                    let below = ROWS.wrapping_mul((*block.c_rows.add(row + 1)).wrapping_sub(*block.c_rows.add(row)));
+                    for i in 0..ROWS {
+                        prefetch(block.c.wrapping_add((*block.c_rows.add(row + i) + col).wrapping_add(below)));
+                    }
+                }
                 let sums = multiply::<V, ROWS, VECTORS>(block, a, block.b.start.wrapping_add(panel), ahead);
                 if VECTORS > 2 || cols.end - col >= VECTORS * V::LANES {
                     store(block, sums, row, col);

@@ -162,7 +162,8 @@ impl<'a> Matcher<'a> {
         let mut ops = Vec::new();
         for id in members {
             self.claimed[id] = true;
-            let op = self.ir.nodes[id].op();
+            let node = &self.ir.nodes[id];
+            let op = if let Kind::Unary(function) = node.kind { format!("{function:?}") } else { node.op().into() };
             if !ops.contains(&op) {
                 ops.push(op);
             }
