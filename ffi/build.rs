@@ -6,6 +6,7 @@ use std::process::Command;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=versions.map");
+    println!("cargo::rerun-if-changed=startup.ld");
     if var("CARGO_CFG_TARGET_OS")? != "linux" {
         return Ok(());
     }
@@ -16,6 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         // Google's build has the version VERS_1.0, and the Python wheel's has "tensorflow". Declaring both, empty, lets
         // the loader bind either kind of program to our unversioned symbols without a warning.
         format!("-Wl,--version-script={}/versions.map", var("CARGO_MANIFEST_DIR")?),
+        format!("-Wl,--script={}/startup.ld", var("CARGO_MANIFEST_DIR")?),
     ];
     // GNU ld refuses a second version script beside rustc's own. The toolchain ships lld, but defaults to it only here.
     if var("TARGET")? != "x86_64-unknown-linux-gnu" {
