@@ -1,4 +1,4 @@
-//! Sums and maxima along the rows or the columns of a matrix.
+//! Sums, maxima and minima along the rows or the columns of a matrix.
 
 use ferroflow_pool::Pool;
 
@@ -19,11 +19,17 @@ pub enum Reduction {
     Sum,
     /// NaN if any value is, and minus infinity for no values.
     Max,
+    /// NaN if any value is, and infinity for no values.
+    Min,
 }
 
 impl Reduction {
     fn identity(self) -> f32 {
-        if self == Reduction::Sum { 0.0 } else { f32::NEG_INFINITY }
+        match self {
+            Reduction::Sum => 0.0,
+            Reduction::Max => f32::NEG_INFINITY,
+            Reduction::Min => f32::INFINITY,
+        }
     }
 }
 
@@ -46,7 +52,8 @@ pub fn reduce_rows(pool: &Pool, reduction: Reduction, input: &[f32], out: &mut [
             for (result, row) in out.iter_mut().zip(input[first * cols..].chunks_exact(cols)) {
                 *result = match reduction {
                     Reduction::Sum => sum::<V>(row),
-                    Reduction::Max => maximum::<V>(row),
+                    Reduction::Max => maximum::<V>(row, 0.0),
+                    Reduction::Min => -maximum::<V>(row, -0.0),
                 };
             }
         })
@@ -73,18 +80,19 @@ pub(crate) fn sum<V: Register>(values: &[f32]) -> f32 {
     total as f32
 }
 
+/// The largest of the values, or with a `sign` of -0.0, of their negatives.
 #[inline(always)]
-fn maximum<V: Register>(values: &[f32]) -> f32 {
+fn maximum<V: Register>(values: &[f32], sign: f32) -> f32 {
     let mut best = Pair::<V>::splat(f32::NEG_INFINITY);
     let steps = values.chunks_exact(2 * V::LANES);
     for rest in steps.remainder().chunks(V::LANES) {
         // SAFETY: no more than the chunk is read.
-        best.0 =
-            best.0.maximum(unsafe { V::load_up_to(rest.as_ptr(), rest.len()) }.keep(rest.len(), f32::NEG_INFINITY));
+        let some = unsafe { V::load_up_to(rest.as_ptr(), rest.len()) }.xor(V::splat(sign));
+        best.0 = best.0.maximum(some.keep(rest.len(), f32::NEG_INFINITY));
     }
     for step in steps {
         // SAFETY: the chunk is two registers long.
-        best = best.maximum(unsafe { Vector::load(step.as_ptr()) });
+        best = best.maximum(unsafe { Pair::load(step.as_ptr()) }.xor(Pair::splat(sign)));
     }
     let best = best.0.maximum(best.1);
     if V::select(best.equal(best), V::zero(), best).sum().is_nan() { f32::NAN } else { best.largest() }
@@ -141,7 +149,11 @@ pub(crate) unsafe fn combine_rows(
 ) {
     #[inline(always)]
     fn combine<V: Vector>(reduction: Reduction, a: V, b: V) -> V {
-        if reduction == Reduction::Sum { a + b } else { a.maximum(b) }
+        match reduction {
+            Reduction::Sum => a + b,
+            Reduction::Max => a.maximum(b),
+            Reduction::Min => a.minimum(b),
+        }
     }
     // Rows far apart are taken few at a time, since each is a stream that the cache has to follow.
     let band = if stride > 256 { 8 } else { BAND };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use ferroflow_core::prelude::*;
 
-use crate::hash::{combine, fingerprint64, keyed_hash};
+use crate::hash::{fingerprint64, keyed_hash};
 use crate::strings::{append_joined, checked_splits, row_splits, sparse_rows, sparse_shapes};
 
 const SEPARATOR: &[u8] = b"_X_";
@@ -157,7 +157,7 @@ fn cross(columns: &[Column], method: &Method) -> Result<(Vec<usize>, Tensor)> {
             let key = if let Hashing::Keyed(key) = hashing { Some(key) } else { None };
             fill(columns, &splits, values.data_mut()?, |positions| {
                 let chain = key.into_iter().chain(hashes.iter().zip(positions).map(|(hashes, &at)| hashes[at]));
-                Ok((chain.reduce(combine).unwrap_or_default() % buckets) as i64)
+                Ok((chain.reduce(murmur::combine).unwrap_or_default() % buckets) as i64)
             })?
         }
     }

@@ -8,7 +8,7 @@ use prost_reflect::text_format::FormatOptions;
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
 /// The binary decoder's limit. The text parser recurses once per level, and has no limit of its own.
-const MAX_NESTING: usize = 100;
+const MAX_NESTING: usize = 64;
 
 static POOL: LazyLock<Result<DescriptorPool, Error>> = LazyLock::new(|| {
     DescriptorPool::decode(&include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"))[..]).map_err(Error::new)

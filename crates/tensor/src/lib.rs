@@ -7,6 +7,7 @@ mod cast;
 mod dtype;
 mod element;
 mod layout;
+pub mod murmur;
 mod object;
 mod partial_shape;
 mod recycler;

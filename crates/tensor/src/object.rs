@@ -27,7 +27,9 @@ pub trait VariantValue: Any + Send + Sync {
 
 /// An element of dtype variant. Clones share the value until one of them is changed.
 #[derive(Clone, Default)]
-pub struct Variant(Option<Arc<dyn VariantValue>>);
+pub struct Variant(Option<Shared>);
+
+type Shared = Arc<dyn VariantValue>;
 
 impl Variant {
     pub fn new(value: impl VariantValue) -> Variant {
@@ -62,7 +64,7 @@ thread_local! {
     static NESTING: Cell<u32> = const { Cell::new(0) };
     /// While a variant is being dropped, those that were found inside it. It has no destructor, so that the library can
     /// be unloaded.
-    static DOOMED: Cell<Option<ManuallyDrop<Vec<Arc<dyn VariantValue>>>>> = const { Cell::new(None) };
+    static DOOMED: Cell<Option<ManuallyDrop<Vec<Shared>>>> = const { Cell::new(None) };
 }
 
 impl Variant {

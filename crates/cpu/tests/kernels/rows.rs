@@ -77,10 +77,11 @@ fn reductions_and_transposes_match() {
         transpose(pool, &input, rows, cols, &mut out);
         assert_close(&out, &columns, 0.0, &(rows, cols));
 
-        let reduction = random.pick(&[Reduction::Sum, Reduction::Max]);
+        let reduction = random.pick(&[Reduction::Sum, Reduction::Max, Reduction::Min]);
         let plain = |values: &[f64]| match reduction {
             Reduction::Sum => values.iter().sum(),
             Reduction::Max => values.iter().copied().fold(f64::NEG_INFINITY, maximum),
+            Reduction::Min => -values.iter().map(|value| -value).fold(f64::NEG_INFINITY, maximum),
         };
         let case = (reduction, rows, cols);
         assert_close(&[reduce(reduction, &input)], &[plain(&values)], sum_tolerance(input.len()), &case);

@@ -207,7 +207,7 @@ impl Folds {
     /// A register's set-up pays off sooner for maxima, whose scalar steps must test for NaN.
     fn each_row(&self, totals: &mut [u8], input: &[u8]) {
         match self.simd {
-            Some(simd) if input.len() >= if simd == Reduction::Max { 6 } else { 32 } * totals.len() => {
+            Some(simd) if input.len() >= if simd == Reduction::Sum { 32 } else { 6 } * totals.len() => {
                 ferroflow_cpu::reduce_rows(Pool::serial(), simd, cast_slice(input), cast_slice_mut(totals))
             }
             _ => (self.rows)(totals, input),

@@ -25,7 +25,7 @@ pub(crate) static MAX: Reducer = Reducer {
 };
 pub(crate) static MIN: Reducer = Reducer {
     folds: folds![[f32, f64, i32, i64, u8, u64] => minimum],
-    simd: None,
+    simd: Some(ferroflow_cpu::Reduction::Min),
     identity: |dtype| dispatch!(Real, dtype, T => Tensor::scalar(T::GREATEST)?.cast(dtype)),
 };
 static ALL: Reducer = Reducer { folds: folds![[u8] => T::min], simd: None, identity: one };

@@ -23,16 +23,8 @@ impl Key for i64 {
 }
 
 impl Key for TString {
-    /// MurmurHash64A, with TensorFlow's seed.
     fn hash(&self) -> u64 {
-        const FACTOR: u64 = 0xc6a4_a793_5bd1_e995;
-        let fold = |word: u64| word ^ word >> 47;
-        let (words, tail) = self.as_chunks();
-        let mixed = words.iter().map(|&word| fold(u64::from_le_bytes(word).wrapping_mul(FACTOR)).wrapping_mul(FACTOR));
-        let last = (!tail.is_empty()).then(|| tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
-        let start = 0xde_cafc_affe ^ (self.len() as u64).wrapping_mul(FACTOR);
-        let hash = mixed.chain(last).fold(start, |hash, word| (hash ^ word).wrapping_mul(FACTOR));
-        fold(fold(hash).wrapping_mul(FACTOR))
+        murmur::hash(self)
     }
 }
 

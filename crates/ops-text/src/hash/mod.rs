@@ -8,11 +8,10 @@ use siphasher::sip::SipHasher24;
 pub(crate) use self::farmhash::fingerprint64;
 use crate::strings::{excerpt, map_strings};
 
-const MURMUR_FACTOR: u64 = 0xC6A4_A793_5BD1_E995;
 const FINGERPRINT_BYTES: usize = 8;
 
 pub(crate) fn register(ops: &mut Registry) {
-    ops.add("StringToHashBucket", shapes::unchanged, |node| to_bucket(node, murmur64));
+    ops.add("StringToHashBucket", shapes::unchanged, |node| to_bucket(node, murmur::hash));
     ops.add("StringToHashBucketFast", shapes::unchanged, |node| to_bucket(node, fingerprint64));
     ops.add("StringToHashBucketStrong", shapes::unchanged, |node| {
         let key: Vec<i64> = node.attr("key")?;
@@ -22,33 +21,8 @@ pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("Fingerprint", fingerprint_shape, fingerprint);
 }
 
-fn shift_mix(value: u64) -> u64 {
-    value ^ value >> 47
-}
-
-fn scramble(word: u64) -> u64 {
-    shift_mix(word.wrapping_mul(MURMUR_FACTOR)).wrapping_mul(MURMUR_FACTOR)
-}
-
-/// MurmurHash64A, with TensorFlow's seed.
-fn murmur64(text: &[u8]) -> u64 {
-    let (words, tail) = text.as_chunks();
-    let start = 0xDE_CAFC_AFFE ^ (text.len() as u64).wrapping_mul(MURMUR_FACTOR);
-    let mut hash =
-        words.iter().fold(start, |hash, &word| (hash ^ scramble(u64::from_le_bytes(word))).wrapping_mul(MURMUR_FACTOR));
-    if !tail.is_empty() {
-        hash = (hash ^ tail.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))).wrapping_mul(MURMUR_FACTOR);
-    }
-    shift_mix(shift_mix(hash).wrapping_mul(MURMUR_FACTOR))
-}
-
 pub(crate) fn keyed_hash(key: [i64; 2], text: &[u8]) -> u64 {
     SipHasher24::new_with_keys(key[0] as u64, key[1] as u64).hash(text)
-}
-
-/// One fingerprint from two, in which their order matters.
-pub(crate) fn combine(first: u64, second: u64) -> u64 {
-    shift_mix(scramble(first ^ MURMUR_FACTOR ^ scramble(second)))
 }
 
 fn to_bucket<H: Fn(&[u8]) -> u64 + Send + Sync + 'static>(node: &NodeInfo, hash: H) -> Result<impl Kernel + use<H>> {
