@@ -125,7 +125,7 @@ pub fn test(options: &TestOptions) -> Result<()> {
         if installation.reference && ["dlpack", "guest_", "signatures"].iter().any(|part| name.contains(part)) {
             continue;
         }
-        if name.ends_with(".f90") && Command::new(&compiler).arg("--version").output().is_err() {
+        if !name.ends_with(".c") && Command::new(&compiler).arg("--version").output().is_err() {
             println!("{name} ... skipped: {} is not installed", compiler.display());
             continue;
         }

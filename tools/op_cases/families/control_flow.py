@@ -108,6 +108,13 @@ def calls(c: Case) -> None:
 
 
 @family.case()
+def symbolic_gradient(c: Case) -> None:
+    x, seed = (c.feed(c.random("float32"), []) for _ in range(2))
+    function = _function(lambda x: [tf.sin(x) * x], SCALAR)
+    c.check("SymbolicGradient", input=[x, seed], Tout=[tf.float32], f=function)
+
+
+@family.case()
 def send_and_receive(c: Case) -> None:
     device = "/job:localhost/replica:0/task:0/device:CPU:0"
     route = {"tensor_name": "t", "send_device": device, "send_device_incarnation": 1, "recv_device": device}

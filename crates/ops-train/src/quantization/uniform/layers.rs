@@ -20,7 +20,7 @@ fn dot_shape(cx: &mut ShapeContext) -> Result<()> {
 }
 
 fn convolution_shape(cx: &mut ShapeContext) -> Result<()> {
-    let Some((rank, _)) = cx.input(0).rank().zip(cx.input(1).rank()) else { return Ok(()) };
+    let Some(rank) = cx.input(0).rank().or(cx.input(1).rank()) else { return Ok(()) };
     let Some((lhs, rhs)) = cx.input(0).to_shape().zip(cx.input(1).to_shape()) else {
         return cx.set_output(0, PartialShape::of_rank(rank)?);
     };
