@@ -1,7 +1,6 @@
 //! Builds a node argument by argument, inferring the attributes that its inputs imply.
 
 use std::collections::BTreeSet;
-use std::collections::btree_map::Entry;
 
 use ferroflow_core::graph::{
     Attrs, COLOCATION_ATTR, COLOCATION_PREFIX, Graph, NodeId, NodeInfo, Port, ToAttr, check_deprecation, get_attr,
@@ -9,6 +8,7 @@ use ferroflow_core::graph::{
 use ferroflow_proto::op_def::ArgDef;
 use ferroflow_proto::{AttrValue, Bytes};
 use ferroflow_tensor::{DType, Result, Status, bail, ensure, status};
+use smallvec::SmallVec;
 
 /// A node that is not in a graph yet. A mistake is kept until [`finish`](Self::finish) reports it.
 #[derive(Default)]
@@ -16,9 +16,9 @@ pub struct NodeBuilder {
     name: String,
     op: String,
     pub device: String,
-    inputs: Vec<Port>,
+    inputs: SmallVec<[Port; 4]>,
     /// For each argument so far, its length if it was given as a list.
-    arguments: Vec<Option<usize>>,
+    arguments: SmallVec<[Option<usize>; 4]>,
     control_inputs: Vec<NodeId>,
     attrs: Attrs,
     colocation: BTreeSet<Bytes>,
@@ -39,7 +39,7 @@ impl NodeBuilder {
 
     /// Gives the op's next argument, which is a list.
     pub fn input_list(&mut self, ports: &[Port]) -> &mut Self {
-        self.inputs.extend(ports);
+        self.inputs.extend_from_slice(ports);
         self.arguments.push(Some(ports.len()));
         self
     }
@@ -70,27 +70,28 @@ impl NodeBuilder {
             self.colocation = get_attr::<Vec<Bytes>>(&Attrs::from([(name.into(), value)]), name)?.into_iter().collect();
             return Ok(());
         }
-        match self.attrs.entry(name.into()) {
-            Entry::Vacant(entry) => _ = entry.insert(value),
-            Entry::Occupied(entry) if *entry.get() == value => {}
-            Entry::Occupied(entry) => {
-                bail!("Inconsistent values for attr '{name}' {} vs. {}", summary(entry.get()), summary(&value))
+        match self.attrs.get(name) {
+            None => _ = self.attrs.insert(name.into(), value),
+            Some(known) if *known == value => {}
+            Some(known) => {
+                bail!("Inconsistent values for attr '{name}' {} vs. {}", summary(known), summary(&value))
             }
         }
         Ok(())
     }
 
-    /// Adds the node to `graph`, or leaves that as it was.
+    /// Adds the node to `graph`, or leaves that as it was. Either way the builder is spent.
     pub fn finish(&mut self, graph: &mut Graph) -> Result<NodeId> {
         let info = self.info(graph)?;
         graph.add(info, &self.inputs, std::mem::take(&mut self.control_inputs))
     }
 
     fn info(&mut self, graph: &Graph) -> Result<NodeInfo> {
-        let place = format!("while building node \"{}\", {}", self.name, self.op);
+        let name = std::mem::take(&mut self.name);
+        let op = std::mem::take(&mut self.op);
         // TensorFlow reports every fault of a description with this one code.
-        let invalid = |status: Status| status!("{status} ({place})");
-        let def = graph.library.op_def(&self.op).map_err(invalid)?;
+        let invalid = |status: Status| status!("{status} (while building node \"{name}\", {op})");
+        let def = graph.library.op_def(&op).map_err(invalid)?;
         self.infer_attrs(graph, &def.input_arg).map_err(invalid)?;
         check_deprecation(&def, graph.versions.producer)?;
 
@@ -98,7 +99,7 @@ impl NodeBuilder {
         if !self.colocation.is_empty() {
             attrs.insert(COLOCATION_ATTR.into(), Vec::from_iter(self.colocation.iter().cloned()).to_attr());
         }
-        let mut info = NodeInfo::new(self.name.clone(), def, attrs)?;
+        let mut info = NodeInfo::new(name, def, attrs)?;
         info.device.clone_from(&self.device);
         Ok(info)
     }
@@ -108,10 +109,13 @@ impl NodeBuilder {
         let (given, wanted) = (self.arguments.len(), args.len());
         ensure!(given == wanted, "{given} inputs specified of {wanted} inputs in Op");
 
-        let dtypes =
-            self.inputs.iter().map(|&port| Ok(graph.port_type(port)?.dtype)).collect::<Result<Vec<DType>>>()?;
+        let dtypes = self
+            .inputs
+            .iter()
+            .map(|&port| Ok(graph.port_type(port)?.dtype))
+            .collect::<Result<SmallVec<[DType; 8]>>>()?;
         let mut rest = &dtypes[..];
-        for (arg, len) in args.iter().zip(self.arguments.clone()) {
+        for (arg, len) in args.iter().zip(std::mem::take(&mut self.arguments)) {
             let (name, is_list) = (&arg.name, !arg.number_attr.is_empty() || !arg.type_list_attr.is_empty());
             ensure!(len.is_some() || !is_list, "Single tensor passed to '{name}', expected list");
             ensure!(len.is_none() || is_list, "List provided to input '{name}' when single Tensor expected");

@@ -1,6 +1,7 @@
 //! The sum of a list of tensors.
 
 use ferroflow_core::prelude::*;
+use ferroflow_cpu::{Binary, Operand, binary};
 use smallvec::SmallVec;
 
 use super::SUM;
@@ -54,8 +55,18 @@ fn add_n(cx: &mut Context) -> Result<()> {
     let terms = terms.collect::<Result<SmallVec<[_; 8]>>>()?;
     cx.pool().for_chunks(sum.bytes_mut()?, BLOCK_BYTES, count * BLOCK_BYTES / 8, |first, chunk| {
         for (number, block) in (first..).zip(chunk.chunks_mut(BLOCK_BYTES)) {
+            let range = number * BLOCK_BYTES..number * BLOCK_BYTES + block.len();
+            if computed == DType::Float {
+                let mut terms = terms.iter().map(|term| Operand::Slice(bytemuck::cast_slice(&term[range.clone()])));
+                let first = if spare.is_some() { Some(Operand::Out) } else { terms.next() };
+                terms.fold(first.unwrap_or(Operand::Out), |sum, term| {
+                    binary(Binary::Add, sum, term, bytemuck::cast_slice_mut(block));
+                    Operand::Out
+                });
+                continue;
+            }
             for (i, term) in terms.iter().enumerate() {
-                let term = &term[number * BLOCK_BYTES..][..block.len()];
+                let term = &term[range.clone()];
                 match (i, spare) {
                     (0, None) => block.copy_from_slice(term),
                     _ => (folds.columns)(block, term, term.len()),
