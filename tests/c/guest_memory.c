@@ -1,4 +1,5 @@
 // Running out of memory gives a status, and memory that is no longer needed goes back to the host.
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "guest.h"
@@ -72,20 +73,26 @@ static void small_round(void) {
 }
 
 static void digits_round(void) {
-  FF_Model *model = load_digits(DIGITS, 0);
+  FF_Model *model = load_digits(DIGITS, 1);
   classify_bars(model, 4);
   FF_DeleteModel(model);
+}
+
+// The resident size would also count what malloc has not yet given back, which varies from run to run.
+static long kilobytes_in_use(void) {
+  struct mallinfo2 heap = mallinfo2();
+  return (long)((heap.uordblks + heap.hblkhd) >> 10);
 }
 
 // Valgrind finds a leak in two rounds.
 static void check_no_growth(void (*round)(void), int rounds) {
   for (int i = 0; i < (under_valgrind() ? 2 : rounds / 4); i++) round();
   if (under_valgrind()) return;
-  long before = process_figure("RssAnon:");
+  long before = kilobytes_in_use();
   for (int i = 0; i < rounds; i++) round();
-  long growth = process_figure("RssAnon:") - before;
+  long growth = kilobytes_in_use() - before;
   fprintf(stderr, "%d rounds: %ld KB\n", rounds, growth);
-  CHECK(growth < 256);
+  CHECK(growth < 128);
 }
 
 // FULL_SIZE in the environment asks for a thousand rounds of the demo's model too.

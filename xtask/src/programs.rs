@@ -37,7 +37,7 @@ impl Installation {
 
     fn compile(&self, source: &Path) -> Result<PathBuf> {
         let (compiler, standard) = compiler_of(source).context("not a program")?;
-        let folder = target().join("programs");
+        let folder = target().join(if self.reference { "reference-programs" } else { "programs" });
         fs::create_dir_all(&folder)?;
         let program = folder.join(source.file_stem().context("a source file has a name")?);
 
