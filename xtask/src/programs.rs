@@ -47,7 +47,7 @@ impl Installation {
         command.args([standard, "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]).arg(source).arg("-o").arg(&program);
         command.arg(if self.reference { "-isystem" } else { "-I" }).arg(&self.include);
         command.arg("-L").arg(&self.lib).arg(format!("-Wl,-rpath,{}", self.lib.display()));
-        command.args(["-ltensorflow", "-lm", "-ldl"]);
+        command.args(["-ltensorflow", "-lm", "-ldl"]).args(env::var("LDFLAGS").unwrap_or_default().split_whitespace());
         if self.reference {
             command.args(["-DREFERENCE", "-ltensorflow_framework"]);
         }
