@@ -1,0 +1,1 @@
+//! The `gs://` and `s3://` file systems.
