@@ -64,7 +64,8 @@ impl Wake for Signal {
 /// The state of a session or an eager context.
 pub struct Environment {
     pub pool: Arc<Pool>,
-    pub resources: Resources,
+    /// The sessions of a cluster's task have theirs in common.
+    pub resources: Arc<Resources>,
     pub functions: Option<Arc<dyn Functions>>,
     /// Cancelled when the session is closed.
     pub closed: Cancellation,
@@ -72,7 +73,15 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(pool: Arc<Pool>, functions: Option<Arc<dyn Functions>>) -> Arc<Environment> {
-        Arc::new(Environment { pool, resources: Resources::default(), functions, closed: Cancellation::default() })
+        Environment::sharing(pool, functions, Arc::default())
+    }
+
+    pub fn sharing(
+        pool: Arc<Pool>,
+        functions: Option<Arc<dyn Functions>>,
+        resources: Arc<Resources>,
+    ) -> Arc<Environment> {
+        Arc::new(Environment { pool, resources, functions, closed: Cancellation::default() })
     }
 }
 
