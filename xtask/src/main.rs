@@ -1,6 +1,7 @@
 //! `cargo xtask`: what plain cargo cannot do for a C library.
 
 mod bench;
+mod cluster;
 mod dist;
 mod headers;
 mod install;
@@ -30,7 +31,8 @@ usage: cargo xtask COMMAND
   headers [--check]     write the generated headers in include/, or check that they are current
   test [NAME]           run the Rust tests, then the C tests and examples; NAME picks only some C programs
       --valgrind        run only the C programs, under Valgrind
-      --reference DIR   run only the C programs, against TensorFlow's own DIR/lib and DIR/include
+      --reference DIR   run only the C programs, against TensorFlow's own DIR/lib and DIR/include, and then
+                        the cluster tests with its servers and with DIR/venv/bin/python as the client
       --library DIR     run only the C programs, against a Ferroflow library that is already built in DIR";
 
 fn main() -> Result<()> {

@@ -141,7 +141,16 @@ pub fn test(options: &TestOptions) -> Result<()> {
         }
     }
     ensure!(failed == 0, "{failed} of {} C programs failed", passed + failed);
-    ensure!(passed > 0, "no C program matches the name");
     println!("{passed} C programs passed");
+    if !options.valgrind && cfg!(target_os = "linux") {
+        let ours = match &options.library {
+            _ if !installation.reference => installation.lib,
+            Some(folder) => std::path::absolute(folder)?,
+            None => build_dev()?,
+        };
+        let reference = options.reference.as_ref().map(std::path::absolute).transpose()?;
+        passed += crate::cluster::test(&ours, reference.as_deref(), options.filter.as_deref())?;
+    }
+    ensure!(passed > 0, "no test matches the name");
     Ok(())
 }
