@@ -11,6 +11,8 @@
 
 mod guard;
 mod pointers;
+#[cfg(windows)]
+mod resident;
 
 pub mod c_api;
 pub mod c_api_experimental;
