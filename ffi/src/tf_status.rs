@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::io;
 
 use ferroflow_tensor::{Code, Result, Status};
 
@@ -105,10 +104,21 @@ pub unsafe extern "C" fn TF_SetStatusFromIOError(
 ) {
     guard(status, (), || {
         let Some(code) = code_of_errno(error_code) else { return Ok(()) };
-        let description = io::Error::from_raw_os_error(error_code).to_string();
-        let description = description.split(" (os error").next().unwrap_or_default();
-        Err(Status::new(code, format!("{}; {description}", lenient_text(context))))
+        Err(Status::new(code, format!("{}; {}", lenient_text(context), description_of_errno(error_code))))
     })
+}
+
+#[cfg(unix)]
+fn description_of_errno(errno: c_int) -> String {
+    let description = std::io::Error::from_raw_os_error(errno).to_string();
+    description.split(" (os error").next().unwrap_or_default().to_owned()
+}
+
+/// The system's own error numbers, which `io::Error` describes, are not those of the C library.
+#[cfg(windows)]
+fn description_of_errno(errno: c_int) -> String {
+    // SAFETY: on Windows, the result is a terminated string in a buffer of the calling thread.
+    unsafe { lenient_text(libc::strerror(errno)).into_owned() }
 }
 
 fn code_of_errno(errno: c_int) -> Option<Code> {
@@ -121,19 +131,26 @@ fn code_of_errno(errno: c_int) -> Option<Code> {
         ENODEV | ENOENT | ENXIO | ESRCH => Code::NotFound,
         EEXIST | EADDRNOTAVAIL | EALREADY => Code::AlreadyExists,
         EPERM | EACCES | EROFS => Code::PermissionDenied,
-        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTBLK | ENOTCONN | EPIPE
-        | ESHUTDOWN | ETXTBSY => Code::FailedPrecondition,
-        ENOSPC | EDQUOT | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR | EUSERS => {
-            Code::ResourceExhausted
+        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTCONN | EPIPE | ETXTBSY => {
+            Code::FailedPrecondition
         }
+        ENOSPC | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR => Code::ResourceExhausted,
         EFBIG | EOVERFLOW | ERANGE => Code::OutOfRange,
-        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPFNOSUPPORT | EPROTONOSUPPORT | ESOCKTNOSUPPORT | EXDEV => {
-            Code::Unimplemented
-        }
-        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTDOWN | EHOSTUNREACH | ENETDOWN | ENETRESET
+        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPROTONOSUPPORT | EXDEV => Code::Unimplemented,
+        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTUNREACH | ENETDOWN | ENETRESET
         | ENETUNREACH | ENOLCK | ENOLINK => Code::Unavailable,
-        EDEADLK | ESTALE => Code::Aborted,
+        EDEADLK => Code::Aborted,
         ECANCELED => Code::Cancelled,
+        #[cfg(unix)]
+        ENOTBLK | ESHUTDOWN => Code::FailedPrecondition,
+        #[cfg(unix)]
+        EDQUOT | EUSERS => Code::ResourceExhausted,
+        #[cfg(unix)]
+        EPFNOSUPPORT | ESOCKTNOSUPPORT => Code::Unimplemented,
+        #[cfg(unix)]
+        EHOSTDOWN => Code::Unavailable,
+        #[cfg(unix)]
+        ESTALE => Code::Aborted,
         _ => Code::Unknown,
     })
 }

@@ -6,13 +6,14 @@ use crate::{fs, path, resolve};
 
 const SPECIAL: [char; 4] = ['*', '?', '[', '\\'];
 
-/// The paths that match a pattern, sorted. Directories that cannot be listed hold no match.
+/// The paths that match a pattern. Directories that cannot be listed hold no match.
 pub fn glob(pattern: &str) -> Result<Vec<String>> {
+    let pattern = &if path::takes_backslashes(pattern) { pattern.replace('\\', "/") } else { pattern.to_owned() };
     let system = resolve(pattern)?;
     let Some(special) = pattern.find(SPECIAL) else {
         return Ok(if fs::exists(pattern)? { vec![pattern.to_owned()] } else { Vec::new() });
     };
-    let (root, rest) = pattern[..special].rfind('/').map_or((".", pattern), |slash| pattern.split_at(slash + 1));
+    let (root, rest) = pattern[..special].rfind('/').map_or((".", &**pattern), |slash| pattern.split_at(slash + 1));
     let mut found = vec![root.to_owned()];
     for part in rest.split('/').filter(|part| !part.is_empty()) {
         let part: Vec<char> = part.chars().collect();
@@ -24,7 +25,6 @@ pub fn glob(pattern: &str) -> Result<Vec<String>> {
             found.extend(names.iter().filter(|name| matches(&part, name)).map(|name| path::join(&directory, name)));
         }
     }
-    found.sort();
     Ok(found)
 }
 

@@ -1,18 +1,36 @@
 //! Local paths and `file://`.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
+#[cfg(unix)]
+use std::os::unix::fs::FileExt;
+#[cfg(windows)]
+use std::os::windows::fs::FileExt;
+use std::time::{Duration, UNIX_EPOCH};
 
 use ferroflow_tensor::{Result, Status};
 
-use crate::{FileSystem, RandomAccessFile, Stat, WritableFile, path::split_uri};
+use crate::path::{clean, split_uri};
+use crate::{FileSystem, RandomAccessFile, Stat, WritableFile};
 
 pub struct Local;
 
+/// The name that the operating system knows.
+fn native(path: &str) -> Cow<'_, str> {
+    let (scheme, _, name) = split_uri(path);
+    if !cfg!(windows) {
+        // TensorFlow tidies a plain path as text, so `missing/../file` opens. It leaves a URI alone.
+        return if scheme.is_empty() && !name.is_empty() { clean(name).into() } else { name.into() };
+    }
+    // `file:///C:/a` has a slash before its drive, and a name that starts with `\\?\` takes only backslashes.
+    let on_drive = name.strip_prefix('/').filter(|rest| rest.get(1..2) == Some(":"));
+    on_drive.unwrap_or(name).replace('/', "\\").into()
+}
+
 /// Calls `action` with the name that the operating system knows, and adds the path to an error.
 fn at<T>(path: &str, action: impl FnOnce(&str) -> io::Result<T>) -> Result<T> {
-    action(split_uri(path).2).map_err(|error| {
+    action(&native(path)).map_err(|error| {
         let cause = Status::from(error);
         Status::new(cause.code(), format!("{path}; {cause}"))
     })
@@ -21,8 +39,7 @@ fn at<T>(path: &str, action: impl FnOnce(&str) -> io::Result<T>) -> Result<T> {
 impl FileSystem for Local {
     fn open(&self, path: &str) -> Result<Box<dyn RandomAccessFile>> {
         let file = at(path, |name| {
-            let file = File::open(name)?;
-            if file.metadata()?.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(file) }
+            if fs::metadata(name)?.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { File::open(name) }
         })?;
         Ok(Box::new(Reading { path: path.to_owned(), file }))
     }
@@ -35,7 +52,9 @@ impl FileSystem for Local {
 
     fn stat(&self, path: &str) -> Result<Stat> {
         let metadata = at(path, |name| fs::metadata(name))?;
-        let modified = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
+        let nanoseconds = |span: Duration| i64::try_from(span.as_nanos()).unwrap_or(i64::MAX);
+        let age = metadata.modified().unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH);
+        let modified = age.map_or_else(|before| -nanoseconds(before.duration()), nanoseconds);
         Ok(Stat { len: metadata.len(), modified, is_dir: metadata.is_dir() })
     }
 
@@ -56,7 +75,7 @@ impl FileSystem for Local {
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
-        at(from, |name| fs::rename(name, split_uri(to).2)).map_err(|status| status.at(format_args!("moving to {to}")))
+        at(from, |name| fs::rename(name, &*native(to))).map_err(|status| status.at(format_args!("moving to {to}")))
     }
 }
 
@@ -67,9 +86,13 @@ struct Reading {
 
 impl RandomAccessFile for Reading {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        #[cfg(unix)]
+        let read_at = File::read_at;
+        #[cfg(windows)]
+        let read_at = File::seek_read;
         let mut filled = 0;
         while filled < buffer.len() {
-            match self.file.read_at(&mut buffer[filled..], offset.saturating_add(filled as u64)) {
+            match read_at(&self.file, &mut buffer[filled..], offset.saturating_add(filled as u64)) {
                 Ok(0) => break,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 count => filled += at(&self.path, |_| count)?,

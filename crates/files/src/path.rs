@@ -22,12 +22,18 @@ pub fn split_uri(uri: &str) -> (&str, &str, &str) {
     }
 }
 
+/// Whether a backslash in `uri` parts folders, as a slash does.
+pub(crate) fn takes_backslashes(uri: &str) -> bool {
+    cfg!(windows) && matches!(split_uri(uri).0, "" | "file")
+}
+
 /// Both parts with one slash between them, or the one that is not empty.
 pub fn join(directory: &str, name: &str) -> String {
     if directory.is_empty() || name.is_empty() {
         return [directory, name].concat();
     }
-    let slash = if directory.ends_with('/') { "" } else { "/" };
+    let slash =
+        if directory.ends_with('/') || directory.ends_with('\\') && takes_backslashes(directory) { "" } else { "/" };
     [directory, slash, name.strip_prefix('/').unwrap_or(name)].concat()
 }
 
@@ -35,15 +41,38 @@ pub fn join(directory: &str, name: &str) -> String {
 pub fn split(uri: &str) -> (&str, &str) {
     let path = split_uri(uri).2;
     let start = uri.len() - path.len();
-    match path.rfind('/') {
+    match path.rfind(|letter| letter == '/' || letter == '\\' && takes_backslashes(uri)) {
         Some(slash) => (&uri[..start + slash.max(1)], &path[slash + 1..]),
         None => uri.split_at(start),
+    }
+}
+
+/// A path without doubled or final slashes, `.`, or a `..` that has a name before it. Links are not looked at.
+pub fn clean(path: &str) -> String {
+    let (is_absolute, mut parts) = (path.starts_with('/'), Vec::new());
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if is_absolute || parts.last().is_some_and(|last| *last != "..") => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    match (is_absolute, parts.join("/")) {
+        (true, relative) => format!("/{relative}"),
+        (false, relative) if relative.is_empty() => ".".into(),
+        (false, relative) => relative,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cleans() {
+        let cleaned = ["/a//b/./c/", "/../a/..", "a/../../b", "./", "../../a"].map(clean);
+        assert_eq!(cleaned, ["/a/b/c", "/", "../b", ".", "../../a"]);
+    }
 
     #[test]
     fn splits_and_joins() {

@@ -24,6 +24,7 @@ const SLOTS: usize = 4;
 /// Counts the forks between the first process that made workers and this one.
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
+#[cfg(unix)]
 fn watch_forks() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
     extern "C" fn in_child() {
@@ -84,6 +85,7 @@ pub struct Workers {
 impl Workers {
     #[cold]
     fn start(count: usize) -> Self {
+        #[cfg(unix)]
         watch_forks();
         let mut handles = Vec::new();
         let rayon = rayon::ThreadPoolBuilder::new()
