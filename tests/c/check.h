@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "portability.h"
 #include "tensorflow/c/c_api.h"
 
 // False when the tests run against TensorFlow. It guards the differences that docs/compatibility.md lists.
@@ -25,6 +26,8 @@
 // The last call failed with `code`, and its message contains `text`. Resets the status.
 #define CHECK_ERROR(code, text) check_error(code, text, __FILE__, __LINE__)
 #define RUN(test) (start(#test), test())
+// Stands for a test that this platform cannot run, so that it is listed.
+#define SKIP(test, reason) fputs("skipped: " #test ": " reason "\n", stderr)
 
 // The status that every call of a test uses.
 static TF_Status *status;

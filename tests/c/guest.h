@@ -2,7 +2,9 @@
 #ifndef FERROFLOW_TESTS_GUEST_H_
 #define FERROFLOW_TESTS_GUEST_H_
 
+#ifndef _WIN32
 #include <sys/wait.h>
+#endif
 #include <unistd.h>
 
 #include "ferroflow.h"
@@ -28,6 +30,7 @@ static inline long process_figure(const char *name) {
   return figure;
 }
 
+#ifndef _WIN32
 // Runs `test` in a forked child, which must neither fail, crash nor hang.
 static inline void in_child(void (*test)(void)) {
   pid_t child = fork();
@@ -40,6 +43,7 @@ static inline void in_child(void (*test)(void)) {
   waitpid(child, &outcome, 0);
   CHECK_EQ(outcome, 0);
 }
+#endif
 
 static inline TF_Output string_constant(TF_Graph *graph, const char *name, const char *text, int rank) {
   TF_Tensor *value = TF_AllocateTensor(TF_STRING, (int64_t[]){1}, rank, sizeof(TF_TString));

@@ -6,11 +6,13 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::workspace::{BUILT_LIBRARY, build_release, root, run, target};
+use crate::targets::Target;
+use crate::workspace::{root, run, target};
 
 /// `subject` is `models` or `ops`. Without a `python` that has the peers, they are installed under `target/`.
 pub fn bench(subject: &str, python: Option<PathBuf>, arguments: Vec<OsString>) -> Result<()> {
-    let library = build_release(None)?.join(BUILT_LIBRARY);
+    let host = Target::new(None)?;
+    let library = host.build("release")?.join(host.system.built_library());
     let work = target().join("bench");
     let python = python.map_or_else(|| install_peers(work.join("python")), Ok)?;
     let mut command = Command::new(python);

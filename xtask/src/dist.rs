@@ -1,47 +1,72 @@
 //! Packs the installed tree as an archive in the layout of Google's: `lib/`, `include/` and licences at the top.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use crate::glibc;
 use crate::install::write_tree;
-use crate::workspace::{build_release, cargo, output, root, run, target};
+use crate::targets::{Language, System, Target};
+use crate::workspace::{root, run, target};
 
 pub struct DistOptions {
     pub target: Option<String>,
+    pub profile: String,
     /// A folder in which the libraries and the tool are already built.
     pub built: Option<PathBuf>,
     pub check: bool,
 }
 
 pub fn dist(options: &DistOptions) -> Result<()> {
-    let triple = options.target.clone().map_or_else(host_triple, Ok)?;
-    ensure!(triple.contains("-linux-"), "archives have Linux's layout, so there is none for {triple}");
-    let built = options.built.clone().map_or_else(|| build_release(options.target.as_deref()), Ok)?;
+    let target = Target::new(options.target.as_deref())?;
+    let built = options.built.clone().map_or_else(|| build(&target, &options.profile), Ok)?;
+    let archive = pack(&built, &target, &options.profile)?;
+    if options.check { check(&archive, &target) } else { Ok(()) }
+}
 
-    let name = format!("ferroflow-{}-{triple}", env!("CARGO_PKG_VERSION"));
-    let (tree, archive) = (target().join("dist").join(&name), target().join(format!("dist/{name}.tar.gz")));
+/// Builds what goes in an archive, and refuses what would not start on the oldest glibc.
+pub fn build(target: &Target, profile: &str) -> Result<PathBuf> {
+    let built = target.build(profile)?;
+    if target.is_linked_by_zig() && !target.is_musl() {
+        glibc::check(&built.join(target.system.built_library()))?;
+        glibc::check(&built.join("ferroflow"))?;
+    }
+    Ok(built)
+}
+
+pub fn pack(built: &Path, machine: &Target, profile: &str) -> Result<PathBuf> {
+    let suffix = if profile == "release" { String::new() } else { format!("-{profile}") };
+    let name = format!("ferroflow-{}-{}{suffix}", env!("CARGO_PKG_VERSION"), machine.triple);
+    let tree = target().join("dist").join(name);
     if tree.exists() {
         fs::remove_dir_all(&tree)?;
     }
-    write_tree(&built, &tree, &tree, &triple)?;
+    write_tree(built, &tree, &tree, machine)?;
     // Naming the entries, and not ".", leaves the permissions of the folder that a user unpacks into as they are.
     let mut entries = fs::read_dir(&tree)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
     entries.sort();
-    let mut tar = Command::new("tar");
-    run(tar.args(["--owner=0", "--group=0", "--sort=name", "-czf"]).arg(&archive).arg("-C").arg(&tree).args(entries))?;
+
+    let (extension, packer, flags): (_, _, &[_]) = match machine.system {
+        System::Windows => ("zip", "zip", &["-qrX"]),
+        _ if cfg!(target_os = "macos") => ("tar.gz", "tar", &["--uid=0", "--gid=0", "-czf"]),
+        _ => ("tar.gz", "tar", &["--owner=0", "--group=0", "--sort=name", "-czf"]),
+    };
+    let (partial, archive) = (tree.join("archive.partial"), tree.with_added_extension(extension));
+    run(Command::new(packer).current_dir(&tree).args(flags).arg(&partial).args(entries))?;
+    fs::rename(partial, &archive)?;
     fs::remove_dir_all(&tree)?;
     println!("Wrote {}", archive.display());
-    if options.check {
-        run(Command::new("sh").arg(root().join("tests/package/check.sh")).arg(&archive))
-    } else {
-        Ok(())
-    }
+    Ok(archive)
 }
 
-pub fn host_triple() -> Result<String> {
-    let version = output(cargo().args(["--version", "--verbose"]))?;
-    Ok(version.lines().filter_map(|line| line.strip_prefix("host: ")).collect())
+/// Builds and runs the examples from the archive alone.
+pub fn check(archive: &Path, target: &Target) -> Result<()> {
+    let mut command = Command::new("sh");
+    command.arg(root().join("tests/package/check.sh")).arg(archive).envs(target.environment(None)?);
+    for (variable, language) in [("CC", Language::C), ("CXX", Language::Cxx)] {
+        command.env(variable, target.compiler(language).unwrap_or_default().join(" "));
+    }
+    run(command.env("RUNNER", target.runner().join(" ")))
 }

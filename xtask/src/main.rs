@@ -3,11 +3,17 @@
 mod bench;
 mod cluster;
 mod dist;
+mod from_git;
+mod glibc;
 mod headers;
 mod install;
 mod licences;
+mod platforms;
 mod programs;
+mod skips;
 mod surface;
+mod targets;
+mod wine;
 mod workspace;
 
 use std::path::PathBuf;
@@ -20,9 +26,14 @@ usage: cargo xtask COMMAND
   demo                  classify handwritten digits from a C program
   install --prefix DIR  build the release library and the tool, and install them with the headers
   dist                  pack the same as an archive in target/dist
-      --target TRIPLE   for another Linux target, whose linker cargo has been told of
+      --target TRIPLE   for this target; Linux needs cargo-zigbuild, and gets glibc 2.17
+      --profile NAME    with this profile of cargo's, and not release
       --built DIR       from the libraries and the tool that are already built in DIR
       --check           then build and run the examples from the archive, outside the checkout; needs CMake
+  platforms [NAME...]   test on other platforms, under QEMU and Wine; slow, and says what must be installed. The names:
+                        linux no-avx no-fma windows aarch64 neon musl macos android ppc64le s390x git
+      --profile NAME    with this profile of cargo's, and not release
+      --again           also those that have passed since a source file last changed
   bench [MODEL...]      time models beside TensorFlow and ONNX Runtime
   bench-ops [OP...]     time sixty common ops beside TensorFlow
       --threads N       for both; 1 by default
@@ -30,6 +41,7 @@ usage: cargo xtask COMMAND
       --chart FILE      draw the models' results as SVG
   headers [--check]     write the generated headers in include/, or check that they are current
   test [NAME]           run the Rust tests, then the C tests and examples; NAME picks only some C programs
+      --target TRIPLE   run only the C programs, on this target
       --valgrind        run only the C programs, under Valgrind
       --reference DIR   run only the C programs, against TensorFlow's own DIR/lib and DIR/include, and then
                         the cluster tests with its servers and with DIR/venv/bin/python as the client
@@ -50,10 +62,16 @@ fn main() -> Result<()> {
         Some("dist") => {
             let options = dist::DistOptions {
                 target: args.opt_value_from_str("--target")?,
+                profile: profile(&mut args)?,
                 built: args.opt_value_from_str("--built")?,
                 check: args.contains("--check"),
             };
             Box::new(move || dist::dist(&options))
+        }
+        Some("platforms") => {
+            let (profile, again) = (profile(&mut args)?, args.contains("--again"));
+            let names = std::iter::from_fn(|| args.opt_free_from_str().transpose()).collect::<Result<Vec<_>, _>>()?;
+            Box::new(move || platforms::platforms(&names, &profile, again))
         }
         Some("headers") => {
             let check = args.contains("--check");
@@ -62,6 +80,7 @@ fn main() -> Result<()> {
         Some("test") => {
             let options = programs::TestOptions {
                 valgrind: args.contains("--valgrind"),
+                target: args.opt_value_from_str("--target")?,
                 reference: args.opt_value_from_str("--reference")?,
                 library: args.opt_value_from_str("--library")?,
                 filter: args.opt_free_from_str()?,
@@ -74,4 +93,8 @@ fn main() -> Result<()> {
         bail!("unexpected argument {}\n{USAGE}", extra.display());
     }
     task()
+}
+
+fn profile(args: &mut pico_args::Arguments) -> Result<String> {
+    Ok(args.opt_value_from_str("--profile")?.unwrap_or("release".into()))
 }

@@ -1,14 +1,14 @@
 //! Compiles the C, C++ and Fortran tests and examples against a library, and runs them.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use crate::surface;
-use crate::workspace::{build_dev, build_release, cargo, files_under, root, run, target};
+use crate::targets::{Language, System, Target, command_of};
+use crate::workspace::{cargo, files_under, root, run};
+use crate::{skips, surface};
 
 const VALGRIND: [&str; 4] =
     ["--quiet", "--error-exitcode=1", "--leak-check=full", "--show-leak-kinds=definite,indirect"];
@@ -17,136 +17,186 @@ const LEAK_ERRORS: &str = "--errors-for-leak-kinds=definite,indirect";
 
 pub struct TestOptions {
     pub valgrind: bool,
+    pub target: Option<String>,
     pub reference: Option<PathBuf>,
     pub library: Option<PathBuf>,
     pub filter: Option<String>,
 }
 
 /// A library with its headers.
-struct Installation {
+struct Installation<'a> {
+    target: &'a Target,
     lib: PathBuf,
     include: PathBuf,
     /// Whether this is TensorFlow's own, which makes the tests skip the differences that the docs list.
     reference: bool,
+    environment: Vec<(&'static str, String)>,
 }
 
-impl Installation {
-    fn ours(lib: PathBuf) -> Self {
-        Self { lib, include: root().join("include"), reference: false }
+enum Outcome {
+    /// With the names of the tests that the program left out.
+    Passed(Vec<String>),
+    Skipped(String),
+}
+
+impl<'a> Installation<'a> {
+    fn ours(target: &'a Target, lib: PathBuf) -> Result<Self> {
+        let environment = target.environment(Some(&lib))?;
+        Ok(Self { target, lib, include: root().join("include"), reference: false, environment })
     }
 
-    fn compile(&self, source: &Path) -> Result<PathBuf> {
-        let (compiler, standard) = compiler_of(source).context("not a program")?;
-        let folder = target().join(if self.reference { "reference-programs" } else { "programs" });
-        fs::create_dir_all(&folder)?;
-        let program = folder.join(source.file_stem().context("a source file has a name")?);
+    fn reference(target: &'a Target, folder: &Path) -> Result<Self> {
+        Ok(Self { include: folder.join("include"), reference: true, ..Self::ours(target, folder.join("lib"))? })
+    }
 
-        let mut command = Command::new(compiler);
-        // Fortran leaves its module files in the working folder.
-        command.current_dir(&folder);
+    /// An error has the compiler's messages.
+    fn compile(&self, source: &Path) -> Result<PathBuf> {
+        let (language, standard) = language_of(source).context("not a program")?;
+        let folder = self.target.folder().join(if self.reference { "reference-programs" } else { "programs" });
+        fs::create_dir_all(&folder)?;
+        let stem = source.file_stem().context("a source file has a name")?.to_string_lossy();
+        let program = folder.join(self.target.system.program(&stem));
+
+        let mut command = command_of(self.target.compiler(language).context("there is no compiler")?);
+        // Fortran leaves its module files in the working folder, and `skips` reads the messages.
+        command.current_dir(&folder).env("LC_ALL", "C");
         command.args([standard, "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]).arg(source).arg("-o").arg(&program);
         command.arg(if self.reference { "-isystem" } else { "-I" }).arg(&self.include);
-        command.arg("-L").arg(&self.lib).arg(format!("-Wl,-rpath,{}", self.lib.display()));
-        command.args(["-ltensorflow", "-lm", "-ldl"]).args(env::var("LDFLAGS").unwrap_or_default().split_whitespace());
+        command.arg("-L").arg(&self.lib).args(["-ltensorflow", "-lm"]);
+        if self.target.system != System::Windows {
+            command.arg(format!("-Wl,-rpath,{}", self.lib.display())).arg("-ldl");
+        }
+        command.args(env::var("LDFLAGS").unwrap_or_default().split_whitespace());
         if self.reference {
             command.args(["-DREFERENCE", "-ltensorflow_framework"]);
         }
-        run(&mut command)?;
+        let output = command.output().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
         Ok(program)
     }
 
-    /// Runs a test from the workspace's root, with an empty folder in `TEST_TMPDIR`. Only a failure's output is shown.
-    fn check(&self, source: &Path, valgrind: bool) -> Result<()> {
-        let program = self.compile(source)?;
+    /// The command that runs a program from the workspace's root.
+    fn command(&self, program: &Path, valgrind: bool) -> Command {
+        let mut words = self.target.runner();
+        if valgrind {
+            words.extend(["valgrind"].iter().chain(&VALGRIND).chain([&LEAK_ERRORS]).map(ToString::to_string));
+        }
+        let mut command = command_of(words.iter().map(Path::new).chain([program]));
+        command.current_dir(root()).envs(self.environment.clone());
+        command
+    }
+
+    /// Runs a test with an empty folder in `TEST_TMPDIR`. Only a failure's output is shown.
+    fn check(&self, source: &Path, language: Language, valgrind: bool) -> Result<Outcome> {
+        if let Some(reason) = skips::beforehand(source, language, self.target) {
+            return Ok(Outcome::Skipped(reason));
+        }
+        let program = match self.compile(source) {
+            Ok(program) => program,
+            Err(error) => return skips::for_header(&error.to_string(), self.target).map(Outcome::Skipped).ok_or(error),
+        };
         let scratch = program.with_extension("tmp");
         if scratch.exists() {
             fs::remove_dir_all(&scratch)?;
         }
         fs::create_dir(&scratch)?;
 
-        let mut command = Command::new(if valgrind { Path::new("valgrind") } else { &program });
-        if valgrind {
-            command.args(VALGRIND).arg(LEAK_ERRORS).arg(&program);
-        }
-        command.current_dir(root()).env("TEST_TMPDIR", scratch).env("LD_LIBRARY_PATH", &self.lib);
+        let mut command = self.command(&program, valgrind);
+        command.env("TEST_TMPDIR", scratch);
         let output = command.output().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        ensure!(output.status.success(), "{}\n{stdout}{stderr}", output.status);
-        Ok(())
+        let left_out = stderr.lines().filter_map(|line| line.strip_prefix(skips::MARK)).map(String::from);
+        match output.status.code() {
+            Some(0) => Ok(Outcome::Passed(left_out.collect())),
+            Some(skips::EXIT_CODE) => Ok(Outcome::Skipped(stderr.lines().last().unwrap_or_default().into())),
+            _ => bail!("{}\n{stdout}{stderr}", output.status),
+        }
+    }
+
+    /// Runs the programs whose paths contain `filter`, and returns how many passed and how many were skipped.
+    fn check_all(&self, filter: Option<&str>, valgrind: bool) -> Result<(usize, usize)> {
+        let mut sources = [files_under(&root().join("tests/c"))?, files_under(&root().join("examples"))?].concat();
+        // This one frees nothing that it is given, and TensorFlow would crash.
+        if !self.reference && !valgrind {
+            sources.push(surface::write_null_test()?);
+        }
+        let (mut passed, mut skipped, mut failed) = (0, 0, 0);
+        for source in sources {
+            let name = source.strip_prefix(root()).unwrap_or(&source).display().to_string();
+            let Some((language, _)) = language_of(&source) else { continue };
+            if filter.is_some_and(|filter| !name.contains(filter)) {
+                continue;
+            }
+            // TensorFlow has its DLPack functions only in C++, and nothing of ferroflow.h.
+            if self.reference && ["dlpack", "guest_", "signatures"].iter().any(|part| name.contains(part)) {
+                continue;
+            }
+            match self.check(&source, language, valgrind) {
+                Ok(Outcome::Passed(left_out)) => {
+                    println!("{name} ... ok");
+                    left_out.iter().for_each(|test| println!("    skipped: {test}"));
+                    passed += 1;
+                }
+                Ok(Outcome::Skipped(reason)) => {
+                    println!("{name} ... skipped: {reason}");
+                    skipped += 1;
+                }
+                Err(error) => {
+                    println!("{name} ... FAILED: {error:#}");
+                    failed += 1;
+                }
+            }
+        }
+        ensure!(failed == 0, "{failed} of {} C programs failed", passed + failed);
+        println!("{passed} C programs passed, and {skipped} were skipped");
+        Ok((passed, skipped))
     }
 }
 
-/// The compiler for a program's source, and the flag for its standard.
-fn compiler_of(source: &Path) -> Option<(OsString, &'static str)> {
-    let (variable, compiler, standard) = match source.extension()?.to_str()? {
-        "c" => ("CC", "cc", "-std=gnu11"),
-        "cc" => ("CXX", "c++", "-std=c++17"),
-        "f90" => ("FC", "gfortran", "-std=f2018"),
-        _ => return None,
-    };
-    Some((env::var_os(variable).unwrap_or(compiler.into()), standard))
+/// The language of a program's source, and the flag for its standard.
+fn language_of(source: &Path) -> Option<(Language, &'static str)> {
+    match source.extension()?.to_str()? {
+        "c" => Some((Language::C, "-std=gnu11")),
+        "cc" => Some((Language::Cxx, "-std=c++17")),
+        "f90" => Some((Language::Fortran, "-std=f2018")),
+        _ => None,
+    }
 }
 
 pub fn demo() -> Result<()> {
-    let installation = Installation::ours(build_release(None)?);
+    let target = Target::new(None)?;
+    let installation = Installation::ours(&target, target.build("release")?)?;
     let program = installation.compile(&root().join("examples/digits/digits.c"))?;
-    run(Command::new(program).current_dir(root()).env("LD_LIBRARY_PATH", &installation.lib))
+    run(&mut installation.command(&program, false))
+}
+
+/// Runs all the programs against the library in `lib`, and says how it went.
+pub fn test_on(target: &Target, lib: PathBuf) -> Result<String> {
+    let (passed, skipped) = Installation::ours(target, lib)?.check_all(None, false)?;
+    ensure!(passed > 0, "no C program ran");
+    Ok(format!("{passed} C programs passed, {skipped} skipped"))
 }
 
 pub fn test(options: &TestOptions) -> Result<()> {
+    let target = Target::new(options.target.as_deref())?;
     let installation = match (&options.reference, &options.library) {
-        (Some(folder), _) => {
-            let folder = std::path::absolute(folder)?;
-            Installation { lib: folder.join("lib"), include: folder.join("include"), reference: true }
-        }
-        (None, Some(folder)) => Installation::ours(std::path::absolute(folder)?),
+        (Some(folder), _) => Installation::reference(&target, &std::path::absolute(folder)?)?,
+        (None, Some(folder)) => Installation::ours(&target, std::path::absolute(folder)?)?,
         (None, None) => {
-            let lib = build_dev()?;
-            if !options.valgrind && options.filter.is_none() {
+            let lib = target.build_for_tests()?;
+            if !options.valgrind && options.filter.is_none() && options.target.is_none() {
                 run(cargo().args(["test", "--workspace"]))?;
             }
-            Installation::ours(lib)
+            Installation::ours(&target, lib)?
         }
     };
 
-    let mut sources = [files_under(&root().join("tests/c"))?, files_under(&root().join("examples"))?].concat();
-    // This one frees nothing that it is given, and TensorFlow would crash.
-    if !installation.reference && !options.valgrind {
-        sources.push(surface::write_null_test()?);
-    }
-    let (mut passed, mut failed) = (0, 0);
-    for source in sources {
-        let name = source.strip_prefix(root()).unwrap_or(&source).display().to_string();
-        let Some((compiler, _)) = compiler_of(&source) else { continue };
-        if options.filter.as_ref().is_some_and(|filter| !name.contains(filter)) {
-            continue;
-        }
-        // TensorFlow has its DLPack functions only in C++, and nothing of ferroflow.h.
-        if installation.reference && ["dlpack", "guest_", "signatures"].iter().any(|part| name.contains(part)) {
-            continue;
-        }
-        if !name.ends_with(".c") && Command::new(&compiler).arg("--version").output().is_err() {
-            println!("{name} ... skipped: {} is not installed", compiler.display());
-            continue;
-        }
-        match installation.check(&source, options.valgrind) {
-            Ok(()) => {
-                println!("{name} ... ok");
-                passed += 1;
-            }
-            Err(error) => {
-                println!("{name} ... FAILED: {error:#}");
-                failed += 1;
-            }
-        }
-    }
-    ensure!(failed == 0, "{failed} of {} C programs failed", passed + failed);
-    println!("{passed} C programs passed");
-    if !options.valgrind && cfg!(target_os = "linux") {
+    let (mut passed, _) = installation.check_all(options.filter.as_deref(), options.valgrind)?;
+    if !options.valgrind && options.target.is_none() && cfg!(target_os = "linux") {
         let ours = match &options.library {
             _ if !installation.reference => installation.lib,
             Some(folder) => std::path::absolute(folder)?,
-            None => build_dev()?,
+            None => target.build_for_tests()?,
         };
         let reference = options.reference.as_ref().map(std::path::absolute).transpose()?;
         passed += crate::cluster::test(&ours, reference.as_deref(), options.filter.as_deref())?;

@@ -1,16 +1,16 @@
 //! Where things are, and how to run cargo and other commands.
 
+use std::ffi::OsStr;
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-
-/// The name that cargo gives the shared library.
-pub const BUILT_LIBRARY: &str = "libtensorflow.so";
-/// The name that the loader asks for.
-pub const SONAME: &str = "libtensorflow.so.2";
 
 /// The library and the tool. One invocation builds both, since two would give shared crates different features.
 pub const PRODUCTS: [&str; 4] = ["--package", "ferroflow-ffi", "--package", "ferroflow-cli"];
@@ -27,7 +27,11 @@ pub fn target() -> PathBuf {
 }
 
 pub fn cargo() -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    in_workspace(env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+pub fn in_workspace(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(root()).env("CARGO_TARGET_DIR", target());
     command
 }
@@ -45,30 +49,11 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// Builds the same packages as `cargo test --workspace` does, so that their dependencies get the same features.
-pub fn build_dev() -> Result<PathBuf> {
-    build(cargo().args(["build", "--workspace", "--all-targets"]), target().join("debug"))
-}
-
-/// Builds the libraries and the tool, for this machine unless `triple` names another.
-pub fn build_release(triple: Option<&str>) -> Result<PathBuf> {
-    let mut command = cargo();
-    command.args(["build", "--release"]).args(PRODUCTS).args(triple.map(|triple| format!("--target={triple}")));
-    build(&mut command, target().join(triple.unwrap_or_default()).join("release"))
-}
-
-/// Returns `folder`, which programs can then be linked and run against.
-fn build(command: &mut Command, folder: PathBuf) -> Result<PathBuf> {
-    run(command)?;
-    link(BUILT_LIBRARY, &folder.join(SONAME))?;
-    Ok(folder)
-}
-
 /// Makes `path` a symbolic link to `original`, replacing whatever it was.
 pub fn link(original: &str, path: &Path) -> Result<()> {
     // A failure to remove shows in the next step.
     let _ = fs::remove_file(path);
-    std::os::unix::fs::symlink(original, path).with_context(|| format!("cannot create {}", path.display()))
+    symlink(original, path).with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// Writes a file and its folders. The old file is replaced in one step, so a program that has it mapped is unharmed.

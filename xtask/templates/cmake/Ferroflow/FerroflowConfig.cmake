@@ -4,15 +4,21 @@ if(NOT TARGET Ferroflow::tensorflow)
 
   add_library(Ferroflow::tensorflow SHARED IMPORTED)
   set_target_properties(Ferroflow::tensorflow PROPERTIES
-    IMPORTED_LOCATION "${_ferroflow_prefix}/lib/libtensorflow.so.@VERSION@"
-    IMPORTED_SONAME libtensorflow.so.2
+    IMPORTED_LOCATION "${_ferroflow_prefix}/lib/@LIBRARY@"
     INTERFACE_INCLUDE_DIRECTORIES "${_ferroflow_prefix}/include")
+  if(WIN32)
+    set_property(TARGET Ferroflow::tensorflow PROPERTY IMPORTED_IMPLIB "${_ferroflow_prefix}/lib/tensorflow.lib")
+  elseif(APPLE)
+    set_property(TARGET Ferroflow::tensorflow PROPERTY IMPORTED_SONAME "@rpath/@SONAME@")
+  else()
+    set_property(TARGET Ferroflow::tensorflow PROPERTY IMPORTED_SONAME "@SONAME@")
+  endif()
 
   add_library(Ferroflow::tensorflow_static STATIC IMPORTED)
   set_target_properties(Ferroflow::tensorflow_static PROPERTIES
     IMPORTED_LOCATION "${_ferroflow_prefix}/lib/libtensorflow.a"
     INTERFACE_INCLUDE_DIRECTORIES "${_ferroflow_prefix}/include"
-    INTERFACE_LINK_LIBRARIES "m;dl;pthread")
+    INTERFACE_LINK_LIBRARIES "@SYSTEM_LIST@")
 
   unset(_ferroflow_prefix)
 endif()

@@ -1,0 +1,78 @@
+# Tests the library and builds its archive on a machine of each kind.
+name: Packages
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  package:
+    name: ${{ matrix.target }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04, rust-tests: true }
+          - { target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm, rust-tests: true }
+          - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04 }
+          - { target: aarch64-apple-darwin, runner: macos-15 }
+          - { target: x86_64-pc-windows-gnu, runner: windows-2025, shell: "msys2 {0}" }
+    defaults:
+      run:
+        shell: ${{ matrix.shell || 'bash' }}
+    env:
+      TARGET: ${{ matrix.target }}
+      CARGO_INCREMENTAL: "0"
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - name: Keep line endings as they are
+        shell: bash
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      - name: Install Zig and musl
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq musl
+          python3 -m venv "$RUNNER_TEMP/zig"
+          "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild==0.24.1 ziglang==0.17.1
+          echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
+      - name: Install MinGW
+        if: runner.os == 'Windows'
+        uses: msys2/setup-msys2@v2
+        with:
+          # The C runtime of this environment is the one that Rust's target uses.
+          msystem: MINGW64
+          path-type: inherit
+          install: make unzip zip
+          pacboy: cmake:p gcc:p pkgconf:p
+      - name: Install Rust
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+
+      - name: Run the Rust tests
+        if: matrix.rust-tests
+        run: cargo test --locked --workspace
+      - name: Build the archive, and the examples from it
+        run: cargo xtask dist --target "$TARGET" --check
+      - name: Run the C tests on the library that was packed
+        run: cargo xtask test --target "$TARGET" --library "target/$TARGET/release"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ferroflow-${{ matrix.target }}
+          path: target/dist/ferroflow-*
+          if-no-files-found: error

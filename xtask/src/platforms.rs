@@ -1,0 +1,218 @@
+//! The slow runs on other platforms, each of which is remembered until a source file changes.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::targets::{Language, System, Target, zigbuild};
+use crate::workspace::{PRODUCTS, cargo, in_workspace, output, root, run, target, write};
+use crate::{dist, from_git, programs};
+
+#[derive(Clone, Copy)]
+enum Job {
+    /// Packs and checks the archive, and runs the C tests.
+    Package(&'static str),
+    /// Runs the C tests of x86-64 Linux on this CPU of QEMU's.
+    Cpu(&'static str),
+    /// Runs the tests that hold each SIMD kernel to its plain twin.
+    Kernels(&'static str),
+    /// `cargo check`, with Zig to compile the C in ring.
+    Check(&'static str),
+    /// `cargo check` without the features that need a C compiler for the target.
+    CheckWithoutC(&'static str),
+    /// The build must stop with our own message.
+    BigEndian(&'static str),
+    Git,
+}
+
+const X86_64: &str = "x86_64-unknown-linux-gnu";
+const AARCH64: &str = "aarch64-unknown-linux-gnu";
+
+const PLATFORMS: [(&str, Job); 12] = [
+    ("linux", Job::Package(X86_64)),
+    ("no-avx", Job::Cpu("qemu64")),
+    ("no-fma", Job::Cpu("max,-fma")),
+    ("windows", Job::Package("x86_64-pc-windows-gnu")),
+    ("aarch64", Job::Package(AARCH64)),
+    ("neon", Job::Kernels(AARCH64)),
+    ("musl", Job::Package("x86_64-unknown-linux-musl")),
+    ("macos", Job::Check("aarch64-apple-darwin")),
+    ("android", Job::CheckWithoutC("aarch64-linux-android")),
+    ("ppc64le", Job::Check("powerpc64le-unknown-linux-gnu")),
+    ("s390x", Job::BigEndian("s390x-unknown-linux-gnu")),
+    ("git", Job::Git),
+];
+
+/// How to get a program on Debian or Ubuntu, where its package has another name.
+const SOURCES: [(&str, &str); 11] = [
+    ("cargo-zigbuild", "pip install cargo-zigbuild ziglang"),
+    ("cc", "apt-get install gcc"),
+    ("c++", "apt-get install g++"),
+    ("readelf", "apt-get install binutils"),
+    ("qemu-x86_64", "apt-get install qemu-user"),
+    ("qemu-aarch64", "apt-get install qemu-user"),
+    ("aarch64-linux-gnu-gcc", "apt-get install g++-aarch64-linux-gnu"),
+    ("aarch64-linux-gnu-g++", "apt-get install g++-aarch64-linux-gnu"),
+    ("x86_64-w64-mingw32-gcc-posix", "apt-get install g++-mingw-w64-x86-64-posix"),
+    ("x86_64-w64-mingw32-g++-posix", "apt-get install g++-mingw-w64-x86-64-posix"),
+    ("/lib/ld-musl-x86_64.so.1", "apt-get install musl"),
+];
+
+impl Job {
+    fn triple(self) -> Option<&'static str> {
+        match self {
+            Job::Package(triple) | Job::Kernels(triple) => Some(triple),
+            Job::Check(triple) | Job::CheckWithoutC(triple) | Job::BigEndian(triple) => Some(triple),
+            Job::Cpu(_) => Some(X86_64),
+            Job::Git => None,
+        }
+    }
+
+    fn target(self) -> Result<Target> {
+        let target = Target::new(self.triple())?;
+        Ok(if let Job::Cpu(cpu) = self { target.on_cpu(cpu) } else { target })
+    }
+
+    /// The programs that it starts.
+    fn programs(self) -> Result<Vec<String>> {
+        match self {
+            Job::Check(_) => return Ok(vec!["cargo-zigbuild".into()]),
+            Job::CheckWithoutC(_) | Job::BigEndian(_) | Job::Git => return Ok(Vec::new()),
+            Job::Package(_) | Job::Cpu(_) | Job::Kernels(_) => {}
+        }
+        let target = self.target()?;
+        let mut names = match target.system {
+            System::Windows => vec!["zip", "unzip"],
+            _ if target.is_musl() => vec!["cargo-zigbuild", "/lib/ld-musl-x86_64.so.1"],
+            _ => vec!["cargo-zigbuild", "readelf"],
+        };
+        if matches!(self, Job::Package(_)) {
+            names.extend(["cmake", "make", "pkg-config"]);
+        }
+        let commands = [target.compiler(Language::C), target.compiler(Language::Cxx), Some(target.runner())];
+        let first_words = commands.into_iter().flatten().filter_map(|words| words.into_iter().next());
+        Ok(names.into_iter().map(String::from).chain(first_words).collect())
+    }
+
+    /// The commands that install what it needs and this machine lacks.
+    fn missing(self) -> Result<Vec<String>> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let mut programs = self.programs()?;
+        programs.retain(|program| !env::split_paths(&path).any(|folder| folder.join(program).is_file()));
+        let source = |program: &String| match SOURCES.iter().find(|(name, _)| name == program) {
+            Some((_, source)) => source.to_string(),
+            None => format!("apt-get install {program}"),
+        };
+        let mut commands = Vec::from_iter(programs.iter().map(source));
+        if let Some(triple) = self.triple() {
+            let folder = output(in_workspace("rustc").args(["--print=target-libdir", "--target", triple]))?;
+            commands.extend((!Path::new(folder.trim_end()).exists()).then(|| format!("rustup target add {triple}")));
+        }
+        Ok(commands)
+    }
+
+    /// Returns what was found, in a few words.
+    fn run(self, profile: &str) -> Result<String> {
+        let check = |mut command: Command, triple| {
+            command.args(["check", "--target", triple]).args(PRODUCTS);
+            command
+        };
+        match self {
+            Job::Package(_) | Job::Cpu(_) => {
+                let target = self.target()?;
+                let built = dist::build(&target, profile)?;
+                let summary = programs::test_on(&target, built.clone())?;
+                if matches!(self, Job::Package(_)) {
+                    dist::check(&dist::pack(&built, &target, profile)?, &target)?;
+                }
+                Ok(summary)
+            }
+            Job::Kernels(triple) => {
+                let (target, variable) = (self.target()?, triple.replace('-', "_").to_uppercase());
+                let mut command = target.cargo("test", profile);
+                command.env(format!("CARGO_TARGET_{variable}_RUNNER"), target.runner().join(" "));
+                run(command.args(["--package", "ferroflow-cpu", "--test", "kernels"]))?;
+                Ok("the kernels' tests passed".into())
+            }
+            Job::Check(triple) => run(&mut check(zigbuild(), triple)).map(|()| "passes cargo check".into()),
+            Job::CheckWithoutC(triple) => run(check(cargo(), triple).arg("--no-default-features"))
+                .map(|()| "passes cargo check without the default features".into()),
+            Job::BigEndian(triple) => {
+                // Every part that handles data depends on this crate.
+                let result = cargo().args(["check", "--package", "ferroflow-tensor", "--target", triple]).output()?;
+                let errors = String::from_utf8_lossy(&result.stderr);
+                let refusal = errors.contains("error: Ferroflow supports little-endian machines only");
+                ensure!(refusal && !result.status.success(), "the build is not refused as it should be:\n{errors}");
+                Ok("refuses to build".into())
+            }
+            Job::Git => from_git::check(profile).map(|()| "the tool installs, and a program runs".into()),
+        }
+    }
+
+    /// A hash of what the outcome depends on: all files but the docs, as they are in the tree or, for git, in HEAD.
+    fn fingerprint(self, profile: &str) -> Result<String> {
+        let committed = matches!(self, Job::Git);
+        let listing: &[_] =
+            if committed { &["ls-tree", "-rz", "HEAD"] } else { &["ls-files", "-coz", "--exclude-standard"] };
+        let listing = output(in_workspace("git").args(listing))?;
+        let mut hasher = DefaultHasher::new();
+        (profile, output(in_workspace("rustc").arg("--version"))?).hash(&mut hasher);
+        for entry in BTreeSet::from_iter(listing.split('\0').filter(|entry| !entry.ends_with(".md"))) {
+            // An entry of HEAD has its contents' hash in it.
+            (entry, (!committed).then(|| fs::read(root().join(entry)).ok())).hash(&mut hasher);
+        }
+        Ok(format!("{:016x} ", hasher.finish()))
+    }
+}
+
+/// Runs the platforms that are named, or all. With `again`, those that have passed on these sources run too.
+pub fn platforms(names: &[String], profile: &str, again: bool) -> Result<()> {
+    let known = PLATFORMS.map(|(name, _)| name).join(", ");
+    let find = |name: &String| {
+        let platform = PLATFORMS.into_iter().find(|platform| platform.0 == name);
+        platform.with_context(|| format!("there is no platform {name}; they are {known}"))
+    };
+    let chosen =
+        if names.is_empty() { PLATFORMS.into() } else { names.iter().map(find).collect::<Result<Vec<_>>>()? };
+    ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "the platforms are run from x86-64 Linux");
+
+    let mut missing = BTreeSet::new();
+    for (_, job) in &chosen {
+        missing.extend(job.missing()?);
+    }
+    if !missing.is_empty() {
+        bail!("something is not installed. On Debian or Ubuntu:\n  {}", Vec::from_iter(missing).join("\n  "));
+    }
+
+    let (mut report, mut failed) = (String::new(), 0);
+    for (name, job) in &chosen {
+        let (record, fingerprint) = (target().join(format!("platforms/{name}.passed")), job.fingerprint(profile)?);
+        let earlier = fs::read_to_string(&record).unwrap_or_default();
+        let line = if let Some(summary) = earlier.strip_prefix(&fingerprint).filter(|_| !again) {
+            format!("ok, earlier: {summary}")
+        } else {
+            println!("\n== {name}");
+            write(&record, b"")?;
+            let start = Instant::now();
+            match job.run(profile) {
+                Ok(summary) => {
+                    write(&record, (fingerprint + &summary).as_bytes())?;
+                    format!("ok, in {} s: {summary}", start.elapsed().as_secs())
+                }
+                Err(error) => {
+                    failed += 1;
+                    format!("FAILED: {error:#}")
+                }
+            }
+        };
+        report += &format!("\n{name:8} {line}");
+    }
+    println!("{report}");
+    ensure!(failed == 0, "{failed} of {} platforms failed", chosen.len());
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! The machine that a library is for: how the library is built, and how programs for it are compiled and run.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use crate::wine;
+use crate::workspace::{PRODUCTS, cargo, in_workspace, link, output, run, target};
+
+/// The oldest glibc that a library built with `--target` runs on.
+pub const GLIBC: [u32; 2] = [2, 17];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum System {
+    Linux,
+    MacOs,
+    Windows,
+}
+
+impl System {
+    /// The name that cargo gives the shared library.
+    pub fn built_library(self) -> &'static str {
+        match self {
+            System::Linux => "libtensorflow.so",
+            System::MacOs => "libtensorflow.dylib",
+            System::Windows => "tensorflow.dll",
+        }
+    }
+
+    /// The name that the loader asks for.
+    pub fn loaded_library(self) -> &'static str {
+        match self {
+            System::Linux => "libtensorflow.so.2",
+            System::MacOs => "libtensorflow.2.dylib",
+            System::Windows => "tensorflow.dll",
+        }
+    }
+
+    pub fn program(self, stem: &str) -> String {
+        if self == System::Windows { format!("{stem}.exe") } else { stem.into() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Language {
+    C,
+    Cxx,
+    Fortran,
+}
+
+pub struct Target {
+    pub triple: String,
+    pub system: System,
+    host: String,
+    /// Whether the triple was asked for. If not, the build is cargo's plain one, for this machine's own C library.
+    named: bool,
+    /// A model of CPU that QEMU is to imitate.
+    cpu: Option<&'static str>,
+}
+
+impl Target {
+    pub fn new(triple: Option<&str>) -> Result<Self> {
+        let version = output(cargo().args(["--version", "--verbose"]))?;
+        let host: String = version.lines().filter_map(|line| line.strip_prefix("host: ")).collect();
+        let (named, triple) = (triple.is_some(), triple.unwrap_or(&host).to_owned());
+        let system = match triple.split_once('-').unwrap_or_default().1 {
+            "unknown-linux-gnu" | "unknown-linux-musl" => System::Linux,
+            "apple-darwin" => System::MacOs,
+            "pc-windows-gnu" => System::Windows,
+            _ => bail!(
+                "there is no package for {triple}: give --target a triple that ends in unknown-linux-gnu, \
+                 unknown-linux-musl, apple-darwin or pc-windows-gnu"
+            ),
+        };
+        Ok(Self { triple, system, host, named, cpu: None })
+    }
+
+    pub fn on_cpu(self, cpu: &'static str) -> Self {
+        Self { cpu: Some(cpu), ..self }
+    }
+
+    fn architecture(&self) -> &str {
+        self.triple.split('-').next().unwrap_or_default()
+    }
+
+    pub fn is_musl(&self) -> bool {
+        self.triple.ends_with("musl")
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.system == System::Linux && (self.cpu.is_some() || self.architecture() != env::consts::ARCH)
+    }
+
+    pub fn is_under_wine(&self) -> bool {
+        self.system == System::Windows && !cfg!(windows)
+    }
+
+    /// Zig links for any Linux, and against any version of glibc.
+    pub fn is_linked_by_zig(&self) -> bool {
+        self.named && self.system == System::Linux
+    }
+
+    /// A cargo command for the library and the tool.
+    pub fn cargo(&self, subcommand: &str, profile: &str) -> Command {
+        let mut command = if self.is_linked_by_zig() { zigbuild() } else { cargo() };
+        command.args([subcommand, "--profile", profile]).args(PRODUCTS);
+        if self.is_linked_by_zig() && !self.is_musl() {
+            command.arg(format!("--target={}.{}.{}", self.triple, GLIBC[0], GLIBC[1]));
+        } else if self.named {
+            command.args(["--target", &self.triple]);
+        }
+        command
+    }
+
+    /// Builds the libraries and the tool, and returns their folder, which programs can be linked and run against.
+    pub fn build(&self, profile: &str) -> Result<PathBuf> {
+        run(&mut self.cargo("build", profile))?;
+        self.finish_build(self.folder().join(if profile == "dev" { "debug" } else { profile }))
+    }
+
+    /// Builds the same packages as `cargo test --workspace` does, so that their dependencies get the same features.
+    pub fn build_for_tests(&self) -> Result<PathBuf> {
+        if self.named {
+            return self.build("dev");
+        }
+        run(cargo().args(["build", "--workspace", "--all-targets"]))?;
+        self.finish_build(target().join("debug"))
+    }
+
+    /// Gives the library in `built` the name that the loader asks for.
+    fn finish_build(&self, built: PathBuf) -> Result<PathBuf> {
+        if self.system != System::Windows {
+            link(self.system.built_library(), &built.join(self.system.loaded_library()))?;
+        }
+        Ok(built)
+    }
+
+    /// Where whatever is built for this target goes.
+    pub fn folder(&self) -> PathBuf {
+        target().join(if self.named { &self.triple } else { "" })
+    }
+
+    /// The words that start a compiler, if there is one. `CC`, `CXX` and `FC` apply to this machine's own target.
+    pub fn compiler(&self, language: Language) -> Option<Vec<String>> {
+        let (variable, own, gnu) = match language {
+            Language::C => ("CC", "cc", "gcc"),
+            Language::Cxx => ("CXX", "c++", "g++"),
+            Language::Fortran => ("FC", "gfortran", "gfortran"),
+        };
+        let architecture = self.architecture();
+        let line = match self.system {
+            System::Windows if cfg!(windows) => gnu.into(),
+            // Debian's default has no threads in its C++ library.
+            System::Windows => format!("{architecture}-w64-mingw32-{gnu}-posix"),
+            _ if self.triple == self.host => env::var(variable).unwrap_or(own.into()),
+            System::Linux if !self.is_musl() => format!("{architecture}-linux-gnu-{gnu}"),
+            _ if matches!(language, Language::Fortran) => return None,
+            System::MacOs => format!("{own} -target {}", self.triple),
+            // Unlike GCC, Zig does not link an unwinder of its own accord, and the static library needs one.
+            System::Linux => format!("cargo-zigbuild zig {own} -- -target {architecture}-linux-musl -dynamic -lunwind"),
+        };
+        Some(line.split_whitespace().map(String::from).collect())
+    }
+
+    /// The words that go before a program's name to run it.
+    pub fn runner(&self) -> Vec<String> {
+        if !self.is_emulated() {
+            return Vec::from_iter(self.is_under_wine().then(|| "wine".into()));
+        }
+        let architecture = self.architecture();
+        let option = match self.cpu {
+            Some(cpu) => ["-cpu".into(), cpu.into()],
+            None => ["-L".into(), format!("/usr/{architecture}-linux-gnu")],
+        };
+        [format!("qemu-{architecture}")].into_iter().chain(option).collect()
+    }
+
+    /// Readies this machine to run the target's programs, and returns the variables that they need to find their
+    /// libraries, among which is the one in `lib`.
+    pub fn environment(&self, lib: Option<&Path>) -> Result<Vec<(&'static str, String)>> {
+        if self.is_under_wine() {
+            return wine::start(self, lib);
+        }
+        let path = |lib: &Path| match self.system {
+            System::Linux => ("LD_LIBRARY_PATH", lib.display().to_string()),
+            System::MacOs => ("DYLD_LIBRARY_PATH", lib.display().to_string()),
+            System::Windows => ("PATH", format!("{};{}", lib.display(), env::var("PATH").unwrap_or_default())),
+        };
+        Ok(Vec::from_iter(lib.map(path)))
+    }
+}
+
+/// cargo-zigbuild takes cargo's subcommands, and gives them Zig as the C compiler and the linker.
+pub fn zigbuild() -> Command {
+    in_workspace("cargo-zigbuild")
+}
+
+/// A command of these words, of which there is at least one.
+pub fn command_of(words: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+    let mut words = words.into_iter();
+    let mut command = Command::new(words.next().as_ref().map_or(OsStr::new(""), AsRef::as_ref));
+    command.args(words);
+    command
+}
