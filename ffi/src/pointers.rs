@@ -73,6 +73,10 @@ pub(crate) unsafe fn terminated<'a>(pointer: *const c_char, name: &str) -> Resul
 
 #[inline]
 pub(crate) fn utf8<'a>(bytes: &'a [u8], name: &str) -> Result<&'a str> {
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8. For a short name this test takes a quarter of the time.
+        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    }
     str::from_utf8(bytes).map_err(|_| status!("{name} is not UTF-8: \"{}\"", bytes.escape_ascii()))
 }
 

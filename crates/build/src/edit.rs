@@ -17,7 +17,7 @@ pub fn change_attrs(graph: &mut Graph, id: NodeId, change: impl FnOnce(&mut Attr
 }
 
 fn with_attrs(old: &NodeInfo, change: impl FnOnce(&mut Attrs)) -> Result<NodeInfo> {
-    let mut attrs = old.attrs.clone();
+    let mut attrs = (*old.attrs).clone();
     change(&mut attrs);
     let mut info = NodeInfo::new(old.name.clone(), old.def.clone(), attrs)?;
     (info.device, info.producer) = (old.device.clone(), old.producer);

@@ -209,7 +209,7 @@ fn add_argument_attrs(def: &mut FunctionDef, index: u32, node: &NodeInfo) {
 
 /// An attribute whose value is a placeholder makes that an attribute of the function.
 fn add_placeholder_attrs(signature: &mut OpDef, node: &NodeInfo) -> Result<()> {
-    for (name, value) in &node.attrs {
+    for (name, value) in node.attrs.iter() {
         if let Some(Value::Placeholder(placeholder)) = &value.value
             && !signature.attr.iter().any(|attr| attr.name == *placeholder)
         {

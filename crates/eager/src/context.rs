@@ -164,7 +164,7 @@ impl Context {
             return Ok(TensorHandle::ready(handle.local()?.clone(), device));
         };
         let (source, copy) = (handle.clone(), TensorHandle::promised(handle.dtype(), device));
-        executor.submit([copy.clone()].into_iter().collect(), move || Ok(vec![source.into_input()?]))?;
+        executor.submit([copy.clone()].into_iter().collect(), move || Ok(vec![source.local()?.clone()]))?;
         Ok(copy)
     }
 

@@ -26,6 +26,7 @@ impl Device {
     }
 
     /// The first CPU, where a tensor of the caller's lies.
+    #[inline]
     pub fn host() -> &'static Device {
         static HOST: LazyLock<&Device> = LazyLock::new(|| Device::named(DeviceName::local("CPU", 0)));
         &HOST

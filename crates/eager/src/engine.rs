@@ -81,6 +81,8 @@ pub(crate) struct Engine {
     pub environment: Arc<Environment>,
     /// The run that ops share until the step ends, with resources such as stacks.
     step: Mutex<Arc<Run>>,
+    /// The workspace of whichever op finds it free, which then locks once instead of twice.
+    first: Mutex<Option<Box<Workspace>>>,
     #[allow(clippy::vec_box, reason = "a workspace moves in and out for every op")]
     idle: Mutex<Vec<Box<Workspace>>>,
     /// Workspaces of an earlier generation are stale.
@@ -97,14 +99,15 @@ impl Engine {
         let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
         let environment = Environment::new(shared_pool(config), Some(compiler.clone()));
         let step = Mutex::new(Run::new(environment.clone(), None, None));
-        let (idle, generation, stateful, collected) = Default::default();
-        Engine { compiler, environment, step, idle, generation, stateful, collected }
+        let (first, idle, generation, stateful, collected) = Default::default();
+        Engine { compiler, environment, step, first, idle, generation, stateful, collected }
     }
 
     /// Makes every thread look its kernels and functions up again.
     pub fn invalidate(&self) {
         self.generation.fetch_add(1, Ordering::Release);
-        let _stale = std::mem::take(&mut *self.idle.lock());
+        let _first = self.first.try_lock().and_then(|mut first| first.take());
+        let _others = std::mem::take(&mut *self.idle.lock());
     }
 
     pub fn forget_kernels(&self) {
@@ -120,15 +123,24 @@ impl Engine {
     #[inline]
     fn with_workspace<T>(&self, work: impl FnOnce(&mut Workspace) -> T) -> T {
         let generation = self.generation.load(Ordering::Acquire);
-        let idle = self.idle.lock().pop().filter(|workspace| workspace.generation == generation);
-        let mut workspace = idle.unwrap_or_else(|| {
-            let (recycler, slots, outputs) = Default::default();
-            let scratch = Scratch { step: self.step.lock().clone(), recycler, slots, outputs };
-            Box::new(Workspace { generation, cache: Cache::default(), scratch })
-        });
+        let mut first = self.first.try_lock();
+        // The workspace is taken out, so that a panic leaves nothing of its op behind.
+        let idle = first.as_mut().map_or_else(|| self.idle.lock().pop(), |first| first.take());
+        let idle = idle.filter(|workspace| workspace.generation == generation);
+        let mut workspace = idle.unwrap_or_else(|| self.new_workspace(generation));
         let result = work(&mut workspace);
-        self.idle.lock().push(workspace);
+        match &mut first {
+            Some(first) => **first = Some(workspace),
+            None => self.idle.lock().push(workspace),
+        }
         result
+    }
+
+    #[cold]
+    fn new_workspace(&self, generation: u64) -> Box<Workspace> {
+        let (recycler, slots, outputs) = Default::default();
+        let scratch = Scratch { step: self.step.lock().clone(), recycler, slots, outputs };
+        Box::new(Workspace { generation, cache: Cache::default(), scratch })
     }
 
     /// Runs an op on this thread. It takes the inputs, unless they do not fit.
@@ -138,7 +150,7 @@ impl Engine {
             let prepared = self.find(cache, call)?;
             prepared.check(inputs, call.capacity)?;
             self.run(prepared, scratch, call.cancellation, inputs)?;
-            for output in scratch.outputs.drain(..).flatten() {
+            for output in scratch.outputs.iter_mut().filter_map(Option::take) {
                 results.push(TensorHandle::ready(output, call.device));
             }
             Ok(())
@@ -196,8 +208,8 @@ impl Engine {
         let mut info = NodeInfo::new(name.clone(), def, call.recipe.attrs(call.definition.get())?)?;
         let has_refs = info.inputs.iter().chain(&info.outputs).any(|port| port.is_ref);
         ensure!(!has_refs, "{name} takes or gives a ref, which eager execution does not have: use resource variables");
-        info.attrs.retain(|name, _| info.def.attr.iter().any(|def| def.name == *name));
-        let instance = NameAttrList { name: name.clone(), attr: info.attrs.clone() };
+        Arc::make_mut(&mut info.attrs).retain(|name, _| info.def.attr.iter().any(|def| def.name == *name));
+        let instance = NameAttrList { name: name.clone(), attr: (*info.attrs).clone() };
         let key = info.def.is_stateful.then(|| instance.encode_to_vec());
         if let Some(prepared) = key.as_ref().and_then(|key| self.stateful.lock().get(key).cloned()) {
             return Ok(prepared);
@@ -229,8 +241,8 @@ impl Engine {
         self.compiler.instantiate(instance).map(Body::Function)
     }
 
-    /// Leaves every output in `scratch.outputs`.
-    #[inline]
+    /// Leaves every output in `scratch.outputs`, whose places are all empty between ops.
+    #[inline(always)]
     fn run(
         &self,
         prepared: &Prepared,
@@ -240,27 +252,44 @@ impl Engine {
     ) -> Result<()> {
         let _flush = FlushDenormals::new();
         let Scratch { step, recycler, slots, outputs } = scratch;
-        let own_run = || Run::new(self.environment.clone(), None, cancellation.cloned());
         recycler.scope(|| {
-            let result = fill(slots, inputs).and_then(|()| match &prepared.body {
-                Body::Kernel(kernel) if cancellation.is_none() => prepared.run(&**kernel, step, slots, outputs),
-                Body::Kernel(kernel) => prepared.run(&**kernel, &own_run(), slots, outputs),
-                Body::Function(function) => {
-                    let run = own_run();
-                    run.check()?;
-                    self.collect_graph(&prepared.info)?;
-                    outputs.extend(function.call(&run, slots.drain(..).flatten().collect())?.into_iter().map(Some));
-                    Ok(())
-                }
+            let filled = fill(slots, inputs);
+            // A tensor whose last handle goes here can be overwritten by the kernel.
+            inputs.clear();
+            let result = filled.and_then(|()| match (&prepared.body, cancellation) {
+                (Body::Kernel(kernel), None) => prepared.run(&**kernel, step, slots, outputs),
+                _ => self.run_apart(prepared, cancellation, slots, outputs),
             });
             slots.clear();
             result.inspect_err(|_| outputs.clear())
         })
     }
 
+    /// A function, or an op that can be cancelled, has a run of its own.
+    #[inline(never)]
+    fn run_apart(
+        &self,
+        prepared: &Prepared,
+        cancellation: Option<&Arc<Cancellation>>,
+        slots: &mut Vec<Option<Tensor>>,
+        outputs: &mut Vec<Option<Tensor>>,
+    ) -> Result<()> {
+        let run = Run::new(self.environment.clone(), None, cancellation.cloned());
+        match &prepared.body {
+            Body::Kernel(kernel) => prepared.run(&**kernel, &run, slots, outputs),
+            Body::Function(function) => {
+                run.check()?;
+                self.collect_graph(&prepared.info)?;
+                outputs.clear();
+                outputs.extend(function.call(&run, slots.drain(..).flatten().collect())?.into_iter().map(Some));
+                Ok(())
+            }
+        }
+    }
+
     fn collect_graph(&self, info: &NodeInfo) -> Result<()> {
         if let (true, metadata) = &mut *self.collected.lock() {
-            let function = NameAttrList { name: info.op().into(), attr: info.attrs.clone() };
+            let function = NameAttrList { name: info.op().into(), attr: (*info.attrs).clone() };
             let graph = graph_def(&*self.compiler.body(&function)?);
             let (pre_optimization_graph, partition_graphs) = (Some(graph.clone()), vec![graph]);
             metadata.function_graphs.push(FunctionGraphs {
@@ -281,17 +310,26 @@ impl Drop for Engine {
     }
 }
 
-#[inline]
-fn fill(slots: &mut Vec<Option<Tensor>>, inputs: &mut Handles) -> Result<()> {
-    for input in inputs.drain(..) {
-        let mut value = input.into_input()?;
-        // A client's true need not be 1.
-        if value.dtype() == DType::Bool && value.data::<bool>().is_err() {
-            value.data_mut::<bool>()?;
+#[inline(always)]
+fn fill(slots: &mut Vec<Option<Tensor>>, inputs: &[Arc<TensorHandle>]) -> Result<()> {
+    for input in inputs {
+        let value = input.local()?;
+        if value.dtype() == DType::Bool {
+            slots.push(Some(with_plain_truth(value.clone())?));
+        } else {
+            slots.push(Some(value.clone()));
         }
-        slots.push(Some(value));
     }
     Ok(())
+}
+
+/// A client's true need not be 1.
+#[inline(never)]
+fn with_plain_truth(mut bools: Tensor) -> Result<Tensor> {
+    if bools.data::<bool>().is_err() {
+        bools.data_mut::<bool>()?;
+    }
+    Ok(bools)
 }
 
 impl Prepared {
@@ -310,7 +348,7 @@ impl Prepared {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(
         &self,
         kernel: &dyn Kernel,
@@ -319,7 +357,9 @@ impl Prepared {
         outputs: &mut Vec<Option<Tensor>>,
     ) -> Result<()> {
         let info = &self.info;
-        outputs.resize_with(info.outputs.len(), || None);
+        if outputs.len() != info.outputs.len() {
+            outputs.resize_with(info.outputs.len(), || None);
+        }
         let mut cx = kernel::Context::new(info, run, slots, &self.arguments, outputs);
         kernel.run(&mut cx).map_err(|status| cx.blame(status))?;
         if let Some(pending) = cx.take_pending() {

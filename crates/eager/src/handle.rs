@@ -70,25 +70,17 @@ impl TensorHandle {
     #[doc(hidden)]
     #[inline]
     pub fn local(&self) -> Result<&Tensor> {
+        if let Content::Ready(tensor) = &self.content { Ok(tensor) } else { self.wait_for_local() }
+    }
+
+    #[inline(never)]
+    fn wait_for_local(&self) -> Result<&Tensor> {
         match &self.content {
             Content::Ready(tensor) => Ok(tensor),
             Content::Promised(promise) => promise.wait().as_ref().map_err(Clone::clone),
             Content::Custom(..) => bail!("the tensor is on the custom device {}", self.device),
             Content::Packed(_) => bail!("a packed handle has no single value"),
         }
-    }
-
-    /// The value for a kernel, which may overwrite it if this was the last reference.
-    #[inline]
-    pub(crate) fn into_input(mut self: Arc<Self>) -> Result<Tensor> {
-        if Arc::strong_count(&self) == 1 {
-            self = match Arc::try_unwrap(self) {
-                Ok(TensorHandle { content: Content::Ready(tensor), .. }) => return Ok(tensor),
-                Ok(handle) => return handle.local().cloned(),
-                Err(shared) => shared,
-            };
-        }
-        self.local().cloned()
     }
 
     /// Waits for the value, if it is not there yet.

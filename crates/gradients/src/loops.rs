@@ -250,7 +250,7 @@ impl Builder {
         }
         let (node, Frame { forward, backward, outside, .. }) = (self.graph().node(port.node).clone(), &*frame);
         let captured = match node.info.op() {
-            "Const" => self.add("Const", &[], node.info.attrs.clone(), &[backward.pivot]),
+            "Const" => self.add("Const", &[], (*node.info.attrs).clone(), &[backward.pivot]),
             "Enter" => backward.invariant(self, self.capture_in(outer, node.inputs[0])),
             _ => {
                 let element =

@@ -52,21 +52,26 @@ pub fn output_components(cx: &Context, components: Vec<Tensor>, shapes: &[Partia
     cx.set_outputs(components)
 }
 
+/// The optional that was serialised as these parts.
+pub fn decode_optional(metadata: &[u8], tensors: Vec<Tensor>) -> Variant {
+    Variant::new(Optional((metadata == [1]).then_some(tensors)))
+}
+
 impl VariantValue for Optional {
     fn type_name(&self) -> &'static str {
         "tensorflow::data::Optional"
     }
 
-    fn zeros_like(&self) -> Result<Variant> {
-        let zeros = self.0.as_ref().map(|components| components.iter().map(Tensor::zeros_like).collect());
+    fn zeros_like(&self, zeros: &ZerosLike) -> Result<Variant> {
+        let zeros = self.0.as_ref().map(|components| components.iter().map(zeros).collect());
         Ok(Variant::new(Optional(zeros.transpose()?)))
     }
 
-    fn add(&self, other: &Variant) -> Result<Variant> {
+    fn add(&self, other: &Variant, accumulate: &Accumulate) -> Result<Variant> {
         let (mut sums, terms) = (self.0.clone(), &other.get::<Optional>()?.0);
         let [a, b] = [&sums, terms].map(|components| components.as_ref().map(Vec::len));
         ensure!(a == b, "Cannot add optionals that differ in their number of components: {a:?} vs. {b:?}");
-        sums.iter_mut().flatten().zip(terms.iter().flatten()).try_for_each(|(sum, term)| sum.accumulate(term))?;
+        sums.iter_mut().flatten().zip(terms.iter().flatten()).try_for_each(|(sum, term)| accumulate(sum, term))?;
         Ok(Variant::new(Optional(sums)))
     }
 

@@ -89,15 +89,15 @@ impl VariantValue for Map {
         "tensorflow::TensorMap"
     }
 
-    fn zeros_like(&self) -> Result<Variant> {
+    fn zeros_like(&self, _zeros: &ZerosLike) -> Result<Variant> {
         Ok(Variant::new(Map::default()))
     }
 
-    fn add(&self, other: &Variant) -> Result<Variant> {
+    fn add(&self, other: &Variant, accumulate: &Accumulate) -> Result<Variant> {
         let mut sum = self.clone();
         for (key, term) in &other.get::<Map>()?.0 {
             match sum.0.get_mut(key) {
-                Some(total) => total.accumulate(term)?,
+                Some(total) => accumulate(total, term)?,
                 None => _ = sum.0.insert(key.clone(), term.clone()),
             }
         }

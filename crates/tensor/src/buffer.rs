@@ -39,6 +39,14 @@ struct Header {
     derived: OnceLock<Box<Derived>>,
 }
 
+impl Header {
+    #[cold]
+    fn unsettle(&mut self) {
+        *self.flags.get_mut() = 0;
+        self.derived.take();
+    }
+}
+
 /// A counted reference to storage.
 pub(crate) struct Buffer(NonNull<Header>);
 
@@ -49,7 +57,6 @@ unsafe impl Sync for Buffer {}
 
 impl Buffer {
     /// Room for `count` elements. Owned elements are empty; plain ones are zero if `zeroed`, and else arbitrary.
-    #[inline]
     pub fn new(dtype: DType, count: usize, zeroed: bool) -> Result<Buffer> {
         const OVERHEAD: usize = size_of::<Header>() + ALIGNMENT;
         let bytes = count.checked_mul(dtype.size()).filter(|&bytes| bytes < isize::MAX as usize - OVERHEAD);
@@ -130,9 +137,7 @@ impl Buffer {
         }
         if self.flags() & STABLE != 0 {
             // SAFETY: this is the only reference.
-            let header = unsafe { self.0.as_mut() };
-            *header.flags.get_mut() = 0;
-            header.derived.take();
+            unsafe { self.0.as_mut() }.unsettle();
         }
         true
     }

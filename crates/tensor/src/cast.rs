@@ -3,7 +3,8 @@
 use half::slice::HalfFloatSliceExt;
 
 use crate::{
-    C64, C128, DType, DTypeSet, Element, Number, Real, Result, Tensor, Variant, bail, bf16, dispatch, ensure, f16,
+    Accumulate, C64, C128, DType, DTypeSet, Element, Number, Real, Result, Tensor, Variant, VariantValue, ZerosLike,
+    bail, bf16, dispatch, ensure, f16,
 };
 
 fn map<A: Element + Copy, B: Element>(from: &Tensor, to: &mut Tensor, f: impl Fn(A) -> B) -> Result<()> {
@@ -101,12 +102,7 @@ impl Tensor {
     pub fn accumulate(&mut self, other: &Tensor) -> Result<()> {
         ensure!(self.dtype() == other.dtype() && self.shape() == other.shape(), "cannot add {other} to {self}");
         if self.dtype() == DType::Variant {
-            for (sum, term) in self.data_mut::<Variant>()?.iter_mut().zip(other.data()?) {
-                *sum = sum
-                    .value()
-                    .map_or_else(|| Ok(Variant::clone(term)), |value| Variant::descend(|| value.add(term)))?;
-            }
-            return Ok(());
+            return self.accumulate_variants(other, &Tensor::accumulate);
         }
         dispatch!(Number, self.dtype(), T => {
             self.data_mut::<T>()?.iter_mut().zip(other.data()?).for_each(|(sum, &term)| *sum = sum.plus(term));
@@ -116,14 +112,28 @@ impl Tensor {
 
     /// Zeros of this dtype and shape. A variant gives the zero of what it holds.
     pub fn zeros_like(&self) -> Result<Tensor> {
-        let mut zeros = Tensor::zeros(self.dtype(), self.shape())?;
-        if self.dtype() == DType::Variant {
-            for (zero, element) in zeros.data_mut()?.iter_mut().zip(self.data::<Variant>()?) {
-                *zero = element
-                    .value()
-                    .map_or_else(|| Ok(Variant::default()), |value| Variant::descend(|| value.zeros_like()))?;
-            }
+        match self.dtype() {
+            DType::Variant => self.zero_variants(&Tensor::zeros_like),
+            dtype => Tensor::zeros(dtype, self.shape()),
         }
-        Ok(zeros)
+    }
+
+    /// Adds variants of the same shape, with `accumulate` for the tensors that they hold.
+    pub fn accumulate_variants(&mut self, other: &Tensor, accumulate: &Accumulate) -> Result<()> {
+        for (sum, term) in self.data_mut::<Variant>()?.iter_mut().zip(other.data()?) {
+            let add = |value: &dyn VariantValue| Variant::descend(|| value.add(term, accumulate));
+            *sum = sum.value().map_or_else(|| Ok(Variant::clone(term)), add)?;
+        }
+        Ok(())
+    }
+
+    /// The zeros of variants, with `zeros` for the tensors that they hold.
+    pub fn zero_variants(&self, zeros: &ZerosLike) -> Result<Tensor> {
+        let mut result = Tensor::zeros(DType::Variant, self.shape())?;
+        for (zero, element) in result.data_mut()?.iter_mut().zip(self.data::<Variant>()?) {
+            let make = |value: &dyn VariantValue| Variant::descend(|| value.zeros_like(zeros));
+            *zero = element.value().map_or_else(|| Ok(Variant::default()), make)?;
+        }
+        Ok(result)
     }
 }

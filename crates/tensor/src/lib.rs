@@ -21,7 +21,7 @@ pub use dtype::{DType, DTypeSet};
 pub use element::{Bits, C64, C128, Element, Number, Real};
 pub use half::{self, bf16, f16};
 pub use layout::Walk;
-pub use object::{Handle, Resource, ResourceName, Variant, VariantValue};
+pub use object::{Accumulate, Handle, Resource, ResourceName, Variant, VariantValue, ZerosLike};
 pub use partial_shape::{Dim, PartialShape};
 pub use recycler::Recycler;
 pub use shape::{MAX_RANK, Shape, checked_product, resolve_axis};

@@ -4,18 +4,23 @@ use std::{any::Any, cell::Cell, fmt, mem::ManuallyDrop, sync::Arc};
 
 use crate::{Result, Tensor, bail, ensure, status};
 
+/// Makes zeros of a tensor's dtype and shape.
+pub type ZerosLike<'a> = dyn Fn(&Tensor) -> Result<Tensor> + 'a;
+/// Adds the second tensor to the first.
+pub type Accumulate<'a> = dyn Fn(&mut Tensor, &Tensor) -> Result<()> + 'a;
+
 /// What a variant element can hold, such as a tensor list or a dataset.
 pub trait VariantValue: Any + Send + Sync {
     /// The name under which TensorFlow serialises the type.
     fn type_name(&self) -> &'static str;
 
-    /// The result of `ZerosLike`.
-    fn zeros_like(&self) -> Result<Variant> {
+    /// The result of `ZerosLike`, with `zeros` for each tensor inside.
+    fn zeros_like(&self, _zeros: &ZerosLike) -> Result<Variant> {
         bail!(Internal, "ZerosLike is not defined for a variant of type {}", self.type_name())
     }
 
-    /// The result of `AddN`.
-    fn add(&self, _other: &Variant) -> Result<Variant> {
+    /// The result of `AddN`, with `accumulate` for each pair of tensors inside.
+    fn add(&self, _other: &Variant, _accumulate: &Accumulate) -> Result<Variant> {
         bail!(Internal, "AddN is not defined for a variant of type {}", self.type_name())
     }
 

@@ -26,6 +26,12 @@ impl Shape {
         checked_product(&shape).map(|_| shape)
     }
 
+    /// Whether the sizes lie in the shape itself, and not on the heap.
+    #[inline]
+    pub(crate) fn is_inline(&self) -> bool {
+        !self.0.spilled()
+    }
+
     #[inline]
     pub fn push(&mut self, dim: usize) {
         self.0.push(dim);
@@ -107,7 +113,7 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
 impl Clone for Shape {
     #[inline]
     fn clone(&self) -> Shape {
-        if self.0.spilled() {
+        if !self.is_inline() {
             return Shape::new(self);
         }
         // SAFETY: an inline vector of integers owns nothing, so its bytes are a copy of it.

@@ -2,13 +2,12 @@
 
 use std::{any::Any, fmt, ops::Range, ptr::NonNull, slice};
 
-use ndarray::{ArrayViewD, ArrayViewMutD};
+use ndarray::ArrayViewD;
 
 use crate::buffer::{Buffer, Derived, EXPOSED, FOREIGN, STABLE};
 use crate::{DType, Element, Result, Shape, checked_product, ensure, status};
 
 /// A tensor. Clones and slices share storage, and writing to shared storage copies it first.
-#[derive(Clone)]
 pub struct Tensor {
     buffer: Buffer,
     /// `len` elements that `buffer` keeps alive.
@@ -23,7 +22,25 @@ unsafe impl Send for Tensor {}
 // SAFETY: as above.
 unsafe impl Sync for Tensor {}
 
+impl Clone for Tensor {
+    /// Copies the fields in one piece. Written one by one, they would stall the first move of the clone.
+    #[inline(always)]
+    fn clone(&self) -> Tensor {
+        if !self.shape.is_inline() {
+            return self.clone_with_long_shape();
+        }
+        std::mem::forget(self.buffer.clone());
+        // SAFETY: the copy owns the reference that was just counted, and an inline shape owns nothing.
+        unsafe { std::ptr::read(self) }
+    }
+}
+
 impl Tensor {
+    #[cold]
+    fn clone_with_long_shape(&self) -> Tensor {
+        Tensor { buffer: self.buffer.clone(), shape: self.shape.clone(), ..*self }
+    }
+
     fn allocate(dtype: DType, shape: Shape, zeroed: bool) -> Result<Tensor> {
         let len = checked_product(&shape)?;
         let buffer = Buffer::new(dtype, len, zeroed)?;
@@ -40,6 +57,13 @@ impl Tensor {
     #[inline]
     pub fn for_overwrite(dtype: DType, shape: impl Into<Shape>) -> Result<Tensor> {
         Tensor::allocate(dtype, shape.into(), false)
+    }
+
+    /// As [`for_overwrite`](Self::for_overwrite) in this tensor's shape, which needs no check.
+    #[inline(always)]
+    pub fn like(&self, dtype: DType) -> Result<Tensor> {
+        let buffer = Buffer::new(dtype, self.len, false)?;
+        Ok(Tensor { data: buffer.data(), buffer, len: self.len, shape: self.shape.clone(), dtype })
     }
 
     pub fn scalar<T: Element>(value: T) -> Result<Tensor> {
@@ -169,7 +193,7 @@ impl Tensor {
     }
 
     /// As [`bytes`](Self::bytes), to change. Shared storage is copied first.
-    #[inline]
+    #[inline(always)]
     pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
         self.bytes()?;
         self.make_unique()?;
@@ -182,11 +206,6 @@ impl Tensor {
         ArrayViewD::from_shape(&*self.shape, self.data()?).map_err(|error| status!("{error}"))
     }
 
-    pub fn view_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
-        let shape = self.shape.clone();
-        ArrayViewMutD::from_shape(&*shape, self.data_mut()?).map_err(|error| status!("{error}"))
-    }
-
     /// Whether writing needs no copy.
     #[inline]
     pub fn is_writable(&self) -> bool {
@@ -195,9 +214,12 @@ impl Tensor {
 
     #[inline]
     fn make_unique(&mut self) -> Result<()> {
-        if !self.buffer.begin_write() {
-            *self = self.deep_copy()?;
-        }
+        if self.buffer.begin_write() { Ok(()) } else { self.unshare() }
+    }
+
+    #[inline(never)]
+    fn unshare(&mut self) -> Result<()> {
+        *self = self.deep_copy()?;
         Ok(())
     }
 
@@ -263,6 +285,12 @@ impl Tensor {
     #[inline]
     pub fn is_exposed(&self) -> bool {
         self.buffer.flags() & EXPOSED != 0
+    }
+
+    /// A pointer for a plugin's kernel, which writes through it only while nothing else reads the storage.
+    #[inline]
+    pub fn pointer(&self) -> NonNull<u8> {
+        self.data
     }
 
     /// The address of the first element.

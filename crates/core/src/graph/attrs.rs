@@ -63,6 +63,15 @@ fn list_lengths(list: &ListValue) -> [(&'static str, usize); 8] {
     ]
 }
 
+/// Whether attributes that compare equal to these are the same in every bit. That fails for floats, whose zeros are equal.
+pub(super) fn compare_exactly(attrs: &Attrs) -> bool {
+    attrs.values().all(|attr| match &attr.value {
+        Some(Value::F(_) | Value::Tensor(_) | Value::Func(_)) => false,
+        Some(Value::List(list)) => list.f.is_empty() && list.tensor.is_empty() && list.func.is_empty(),
+        _ => true,
+    })
+}
+
 fn wrong_type(value: &Value, expected: &str) -> Status {
     status!("AttrValue had value with type '{}' when '{expected}' expected", attr_type(value))
 }

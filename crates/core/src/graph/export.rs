@@ -12,7 +12,7 @@ impl NodeInfo {
             op: self.op().into(),
             input,
             device: self.device.clone(),
-            attr: self.attrs.clone(),
+            attr: (*self.attrs).clone(),
             experimental_debug_info: self.debug_info.clone(),
             experimental_type: self.full_type.clone(),
         }

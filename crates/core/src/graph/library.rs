@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use ferroflow_proto::{FunctionDef, FunctionDefLibrary, GradientDef, OpDef};
 use ferroflow_tensor::{Result, ensure, status};
 
-use super::builtin_op;
+use super::op_def::registered_op;
 
 /// A function's definition, and its signature in the form that nodes share.
 #[derive(Debug)]
@@ -48,7 +48,7 @@ impl Library {
 
     /// The definition of an op, or the signature of a function.
     pub fn op_def(&self, name: &str) -> Result<Arc<OpDef>> {
-        let def = builtin_op(name).or_else(|| self.get(name).map(|function| &function.signature));
+        let def = registered_op(name).or_else(|| self.get(name).map(|function| &function.signature));
         def.cloned().ok_or_else(|| status!(NotFound, "Op type not registered '{name}'"))
     }
 
@@ -59,7 +59,7 @@ impl Library {
         match self.get(name) {
             Some(known) if Arc::ptr_eq(known, &function) || known.def == function.def => {}
             Some(_) => return Err(clash("a different function")),
-            None if builtin_op(name).is_some() => return Err(clash("an op")),
+            None if registered_op(name).is_some() => return Err(clash("an op")),
             None => drop(Arc::make_mut(&mut self.functions).insert(name.into(), function)),
         }
         Ok(())

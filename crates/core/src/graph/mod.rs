@@ -9,11 +9,12 @@ mod node;
 mod op_def;
 mod tensor_proto;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use ferroflow_proto::VersionDef;
 use ferroflow_tensor::{PartialShape, Result, Tensor, ensure, status};
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -23,7 +24,7 @@ pub use self::import::{
 };
 pub use self::library::{Function, Library};
 pub use self::node::{Node, NodeId, NodeInfo, Port, PortType, PortTypes, ShapeAndType, StaticInfo, Use};
-pub use self::op_def::{MAX_PORTS, OP_LIST, arg_len, arg_types, builtin_op, complete_attrs};
+pub use self::op_def::{MAX_PORTS, OP_LIST, arg_len, arg_types, builtin_op, complete_attrs, custom_ops, register_op, registered_op};
 pub use self::tensor_proto::{
     shape_from_proto, shape_to_proto, tensor_from_proto, tensor_proto_shape, tensor_to_proto,
 };
@@ -36,7 +37,11 @@ pub const GRAPH_DEF_VERSION: i32 = 2474;
 pub struct Graph {
     registry: &'static Registry,
     nodes: Vec<Node>,
-    names: HashMap<String, NodeId>,
+    /// Each node, with the hash of its name.
+    names: HashTable<(u64, NodeId)>,
+    hasher: DefaultHashBuilder,
+    /// By the address of an op's definition, the attributes of its latest node, which the next may share.
+    latest_attrs: HashMap<usize, Arc<Attrs>>,
     /// What [`constant`](Self::constant) has found.
     constants: Mutex<HashMap<Port, Option<Tensor>>>,
     pub library: Library,
@@ -47,8 +52,8 @@ impl Graph {
     /// An empty graph, which takes shape rules and kernels from `registry`.
     pub fn new(registry: &'static Registry) -> Graph {
         let versions = VersionDef { producer: GRAPH_DEF_VERSION, ..Default::default() };
-        let (nodes, names, constants, library) = Default::default();
-        Graph { registry, nodes, names, constants, library, versions }
+        let (nodes, names, hasher, latest_attrs, constants, library) = Default::default();
+        Graph { registry, nodes, names, hasher, latest_attrs, constants, library, versions }
     }
 
     pub fn registry(&self) -> &'static Registry {
@@ -65,7 +70,11 @@ impl Graph {
     }
 
     pub fn find(&self, name: &str) -> Option<NodeId> {
-        self.names.get(name).copied()
+        self.find_hashed(self.hasher.hash_one(name), name)
+    }
+
+    fn find_hashed(&self, hash: u64, name: &str) -> Option<NodeId> {
+        self.names.find(hash, |&(own, id)| own == hash && self.nodes[id].info.name == name).map(|&(_, id)| id)
     }
 
     /// The output that `node:index` or `node` names.
@@ -105,9 +114,10 @@ impl Graph {
     }
 
     /// Adds a node, or leaves the graph as it was. An input may be [`Port::UNSET`] until [`set_input`](Self::set_input).
-    pub fn add(&mut self, info: NodeInfo, inputs: &[Port], mut control_inputs: Vec<NodeId>) -> Result<NodeId> {
+    pub fn add(&mut self, mut info: NodeInfo, inputs: &[Port], mut control_inputs: Vec<NodeId>) -> Result<NodeId> {
         let (id, name) = (self.nodes.len(), &info.name);
-        ensure!(!self.names.contains_key(name), "Duplicate node name in graph: '{name}'");
+        let hash = self.hasher.hash_one(name);
+        ensure!(self.find_hashed(hash, name).is_none(), "Duplicate node name in graph: '{name}'");
         ensure!(control_inputs.iter().all(|&node| node < id), "a control input of '{name}' is not in this graph");
         let (wanted, given) = (info.inputs.len(), inputs.len());
         ensure!(wanted == given, "NodeDef expected {wanted} inputs, but {given} were specified ({info})");
@@ -124,15 +134,24 @@ impl Graph {
             let uses = &mut self.nodes[source].uses;
             (uses.last() != Some(&control)).then(|| uses.push(control)).is_some()
         });
-        self.names.insert(name.clone(), id);
+        self.names.insert_unique(hash, (hash, id), |&(hash, _)| hash);
+        self.share_attrs(&mut info);
         self.nodes.push(Node {
             info: Arc::new(info),
             inputs: inputs.into(),
             control_inputs,
             outputs,
-            uses: Vec::new(),
+            uses: SmallVec::new(),
         });
         Ok(id)
+    }
+
+    /// A map of attributes is half of a node's memory, and most nodes of one op have the same.
+    fn share_attrs(&mut self, info: &mut NodeInfo) {
+        if attrs::compare_exactly(&info.attrs) {
+            let latest = self.latest_attrs.entry(Arc::as_ptr(&info.def).addr()).or_default();
+            if *latest == info.attrs { info.attrs = latest.clone() } else { *latest = info.attrs.clone() }
+        }
     }
 
     fn check_edge(&self, source: Port, info: &NodeInfo, index: usize) -> Result<()> {
@@ -222,9 +241,8 @@ impl Graph {
 
     /// Takes back the nodes after the first `len`, which no earlier node may use, when adding a group fails halfway.
     pub fn truncate(&mut self, len: usize) {
-        for node in self.nodes.drain(len.min(self.nodes.len())..) {
-            self.names.remove(&node.info.name);
-        }
+        self.nodes.truncate(len);
+        self.names.retain(|&mut (_, id)| id < len);
         self.nodes.iter_mut().for_each(|node| node.uses.retain(|edge| edge.consumer < len));
         self.forget_constants();
     }

@@ -59,8 +59,8 @@ impl fmt::Display for PortType {
 pub struct NodeInfo {
     pub name: String,
     pub def: Arc<OpDef>,
-    /// With the defaults filled in.
-    pub attrs: Attrs,
+    /// With the defaults filled in. Nodes of a graph share them where they are equal.
+    pub attrs: Arc<Attrs>,
     pub inputs: PortTypes,
     pub outputs: PortTypes,
     /// The device that was asked for, which may be empty or partial.
@@ -81,7 +81,7 @@ impl NodeInfo {
         Ok(NodeInfo {
             name,
             def,
-            attrs,
+            attrs: Arc::new(attrs),
             inputs,
             outputs,
             device,
@@ -107,6 +107,10 @@ impl NodeInfo {
     /// For an attribute that only some versions of an op have.
     pub fn attr_or<T: FromAttr>(&self, name: &str, absent: T) -> Result<T> {
         if self.def.attr.iter().any(|def| def.name == name) { self.attr(name) } else { Ok(absent) }
+    }
+
+    pub fn attrs_mut(&mut self) -> &mut Attrs {
+        Arc::make_mut(&mut self.attrs)
     }
 
     /// The positions of the inputs that make up a named argument.
@@ -183,5 +187,5 @@ pub struct Node {
     pub inputs: SmallVec<[Port; 2]>,
     pub control_inputs: Vec<NodeId>,
     pub outputs: SmallVec<[StaticInfo; 1]>,
-    pub uses: Vec<Use>,
+    pub uses: SmallVec<[Use; 1]>,
 }

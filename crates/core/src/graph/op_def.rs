@@ -1,11 +1,13 @@
 //! Op definitions: finding them, and checking attributes against them.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use ferroflow_proto::attr_value::Value;
 use ferroflow_proto::op_def::{ArgDef, AttrDef};
 use ferroflow_proto::{AttrValue, Message, OpDef, wire};
 use ferroflow_tensor::{DType, Result, bail, ensure, status};
+use parking_lot::RwLock;
 
 use super::attrs::{attr_type, get_attr, list_len};
 use super::{Attrs, PortType, PortTypes, shape_from_proto};
@@ -37,6 +39,29 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 pub fn builtin_op(name: &str) -> Option<&'static Arc<OpDef>> {
     let entry = &ENTRIES[ENTRIES.binary_search_by(|entry| entry.name.cmp(name.as_bytes())).ok()?];
     Some(entry.decoded.get_or_init(|| Arc::new(OpDef::decode(entry.encoded).expect("op_defs.bin is an OpList"))))
+}
+
+/// The ops that plugins and the host have defined. They are never taken back.
+static CUSTOM: RwLock<BTreeMap<&'static str, &'static Arc<OpDef>>> = RwLock::new(BTreeMap::new());
+
+/// The definition of a built-in or a custom op. Finding a built-in one takes no lock.
+pub fn registered_op(name: &str) -> Option<&'static Arc<OpDef>> {
+    builtin_op(name).or_else(|| CUSTOM.read().get(name).copied())
+}
+
+/// Defines a custom op for the rest of the process. The caller has checked the definition.
+pub fn register_op(def: OpDef) -> Result<&'static Arc<OpDef>> {
+    let mut custom = CUSTOM.write();
+    let is_new = builtin_op(&def.name).is_none() && !custom.contains_key(&*def.name);
+    ensure!(is_new, AlreadyExists, "Op with name {} is already registered", def.name);
+    let def: &Arc<OpDef> = Box::leak(Box::new(Arc::new(def)));
+    custom.insert(&def.name, def);
+    Ok(def)
+}
+
+/// The definitions of the custom ops, sorted by name.
+pub fn custom_ops() -> Vec<&'static Arc<OpDef>> {
+    CUSTOM.read().values().copied().collect()
 }
 
 /// Gives absent attributes their defaults, and checks them all. As in TensorFlow, those that the op does not define

@@ -11,7 +11,7 @@ mod variable;
 use ferroflow_tensor::Result;
 
 pub use self::context::{Argument, Context, Pending};
-pub use self::registry::{Op, Registry};
+pub use self::registry::{Extension, Op, Registry};
 pub use self::resources::Resources;
 pub use self::run::{Callable, Cancellation, Environment, Functions, Run};
 pub use self::shape_context::ShapeContext;

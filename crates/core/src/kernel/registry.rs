@@ -1,13 +1,31 @@
 //! The ops that have a shape rule or a kernel.
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
 use ferroflow_tensor::{DType, DTypeSet, Result, ensure, status};
 use hashbrown::HashMap;
+use parking_lot::RwLock;
 
 use super::{Context, Kernel, ShapeContext};
-use crate::graph::{NodeInfo, attr_type};
+use crate::graph::{Attrs, NodeInfo, attr_type, get_attr};
 
 type ShapeRule = Box<dyn Fn(&mut ShapeContext) -> Result<()> + Send + Sync>;
 type Constructor = Box<dyn Fn(&NodeInfo) -> Result<Box<dyn Kernel>> + Send + Sync>;
+
+/// What plugins and the host have added to one op type. It may gain kernels, but never loses one.
+pub trait Extension: Send + Sync {
+    /// The shape rule, which is used where we have none.
+    fn infer(&self, cx: &mut ShapeContext) -> Result<()>;
+
+    /// Whether any of the kernels may wait.
+    fn may_wait(&self) -> bool;
+
+    /// Which kernel is for a node with these attributes. `None` leaves it to the built-in one, if there `is_builtin`.
+    fn select(&self, attrs: &Attrs, is_builtin: bool) -> Result<Option<usize>>;
+
+    fn kernel(&self, selected: usize, node: &NodeInfo) -> Result<Box<dyn Kernel>>;
+}
 
 /// What we have of one op type.
 pub struct Op {
@@ -17,9 +35,14 @@ pub struct Op {
     waits: bool,
     planned: bool,
     impure: bool,
+    extension: OnceLock<Arc<dyn Extension>>,
 }
 
 impl Op {
+    fn new(shape: ShapeRule, make: Option<Constructor>) -> Op {
+        Op { shape, make, types: Vec::new(), waits: false, planned: false, impure: false, extension: OnceLock::new() }
+    }
+
     /// Narrows a type attribute to the dtypes that the kernel takes, where the op's definition allows more.
     pub fn types(&mut self, attr: &'static str, dtypes: DTypeSet) -> &mut Op {
         self.types.push((attr, dtypes));
@@ -49,19 +72,42 @@ impl Op {
     }
 
     pub fn may_wait(&self) -> bool {
-        self.waits
+        self.waits || self.extension.get().is_some_and(|extension| extension.may_wait())
     }
 
     pub fn can_run(&self) -> bool {
+        self.is_built_in() || self.is_extended()
+    }
+
+    fn is_built_in(&self) -> bool {
         self.make.is_some() || self.planned
+    }
+
+    pub fn is_extended(&self) -> bool {
+        self.extension.get().is_some()
+    }
+
+    /// Fails unless a kernel takes these attributes. Returns whether that kernel comes from the extension.
+    pub fn check(&self, op: &str, attrs: &Attrs) -> Result<bool> {
+        self.select(op, attrs).map(|selected| selected.is_some())
+    }
+
+    fn select(&self, op: &str, attrs: &Attrs) -> Result<Option<(&dyn Extension, usize)>> {
+        let fits = self.types.iter().try_for_each(|&(attr, dtypes)| {
+            let dtype = get_attr(attrs, attr)?;
+            ensure!(dtypes.contains(dtype), "No OpKernel was registered to support Op '{op}' with {attr}={dtype}");
+            Ok(())
+        });
+        let Some(extension) = self.extension.get() else { return fits.map(|()| None) };
+        Ok(extension.select(attrs, self.is_built_in() && fits.is_ok())?.map(|selected| (&**extension, selected)))
     }
 
     /// Whether the node's kernel only maps values to values, so that it may run early, once, or not at all.
     pub fn is_pure(&self, node: &NodeInfo) -> bool {
         let mut ports = node.inputs.iter().chain(&node.outputs);
         let mut attrs = node.attrs.values().filter_map(|attr| attr.value.as_ref());
-        self.make.is_some()
-            && !self.waits
+        (self.make.is_some() || self.is_extended())
+            && !self.may_wait()
             && !self.impure
             && !node.def.is_stateful
             && !ports.any(|port| port.is_ref || port.dtype == DType::Resource)
@@ -74,24 +120,24 @@ impl Op {
 
     pub fn kernel(&self, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         let op = node.op();
-        let make = self.make.as_ref().ok_or_else(|| status!(Unimplemented, "Ferroflow has no kernel for op {op}"))?;
-        for &(attr, dtypes) in &self.types {
-            let dtype = node.attr(attr)?;
-            ensure!(dtypes.contains(dtype), "No OpKernel was registered to support Op '{op}' with {attr}={dtype}");
+        if let Some((extension, selected)) = self.select(op, &node.attrs)? {
+            return extension.kernel(selected, node);
         }
-        make(node)
+        self.make.as_ref().ok_or_else(|| status!(Unimplemented, "Ferroflow has no kernel for op {op}"))?(node)
     }
 }
 
 /// Ops by type name.
 pub struct Registry {
     ops: HashMap<&'static str, Op>,
+    /// The ops that have nothing but an extension. Only a name that `ops` lacks takes the lock.
+    added: RwLock<BTreeMap<Box<str>, &'static Op>>,
 }
 
 impl Registry {
     /// Growing the table would be a good part of the time to a first result.
     pub fn with_capacity(ops: usize) -> Registry {
-        Registry { ops: HashMap::with_capacity(ops) }
+        Registry { ops: HashMap::with_capacity(ops), added: RwLock::default() }
     }
 
     /// Adds an op whose kernel is made from its node: `ops.add("TopKV2", shape, TopK::new)`.
@@ -121,17 +167,27 @@ impl Registry {
 
     #[inline(never)]
     fn insert(&mut self, name: &'static str, shape: ShapeRule, make: Option<Constructor>) -> &mut Op {
-        let op = Op { shape, make, types: Vec::new(), waits: false, planned: false, impure: false };
-        self.ops.entry(name).insert(op).into_mut()
+        self.ops.entry(name).insert(Op::new(shape, make)).into_mut()
+    }
+
+    /// Gives an op its one extension, for the rest of the process.
+    pub fn extend(&self, name: &str, extension: Arc<dyn Extension>) {
+        let op = self.ops.get(name).unwrap_or_else(|| {
+            let rule = extension.clone();
+            let new = || &*Box::leak(Box::new(Op::new(Box::new(move |cx| rule.infer(cx)), None)));
+            self.added.write().entry(name.into()).or_insert_with(new)
+        });
+        op.extension.get_or_init(|| extension);
     }
 
     pub fn get(&self, name: &str) -> Option<&Op> {
-        self.ops.get(name)
+        self.ops.get(name).or_else(|| self.added.read().get(name).copied())
     }
 
-    /// The ops that can run, sorted by name.
+    /// The ops that can run without a plugin, sorted by name.
     pub fn runnable(&self) -> Vec<(&'static str, &Op)> {
-        let mut ops: Vec<_> = self.ops.iter().filter(|(_, op)| op.can_run()).map(|(&name, op)| (name, op)).collect();
+        let mut ops: Vec<_> =
+            self.ops.iter().filter(|(_, op)| op.is_built_in()).map(|(&name, op)| (name, op)).collect();
         ops.sort_unstable_by_key(|&(name, _)| name);
         ops
     }

@@ -6,11 +6,12 @@ use std::task::{self, Poll, Wake, Waker};
 use std::time::Instant;
 
 use ferroflow_pool::Pool;
-use ferroflow_proto::NameAttrList;
+use ferroflow_proto::{ConfigProto, NameAttrList};
 use ferroflow_tensor::{Result, Tensor, ensure, status};
 use parking_lot::{Condvar, Mutex};
 
 use super::Resources;
+use crate::graph::Library;
 
 /// A function that is ready to run.
 pub trait Callable: Send + Sync {
@@ -21,6 +22,11 @@ pub trait Callable: Send + Sync {
 /// Compiles the functions of a library, and remembers them.
 pub trait Functions: Send + Sync {
     fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>>;
+
+    /// The definitions, for a plugin's kernel that asks for them.
+    fn definitions(&self) -> Library {
+        Library::default()
+    }
 }
 
 /// A request to stop, which wakes the runs that wait.
@@ -69,6 +75,8 @@ pub struct Environment {
     pub functions: Option<Arc<dyn Functions>>,
     /// Cancelled when the session is closed.
     pub closed: Cancellation,
+    /// What the owner was made with, for a plugin's kernel that asks for it.
+    pub config: OnceLock<ConfigProto>,
 }
 
 impl Environment {
@@ -81,7 +89,7 @@ impl Environment {
         functions: Option<Arc<dyn Functions>>,
         resources: Arc<Resources>,
     ) -> Arc<Environment> {
-        Arc::new(Environment { pool, resources, functions, closed: Cancellation::default() })
+        Arc::new(Environment { pool, resources, functions, closed: Cancellation::default(), config: OnceLock::new() })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The storage behind both ref variables and resource variables.
 
 use ferroflow_tensor::{Code, PartialShape, Resource, Result, Status, Tensor};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 /// After a change, this many reads in a row make the value count as a weight again.
@@ -13,6 +13,10 @@ struct State {
     was_read: bool,
     /// The reads that are still needed before the value is marked stable.
     unrest: u8,
+    /// A plugin's kernel has shut out all other use.
+    is_reserved: bool,
+    /// How many of a plugin's kernels are writing to the value in place.
+    loans: u32,
 }
 
 impl State {
@@ -29,6 +33,7 @@ pub struct Variable {
     /// The code for using it without a value. To TensorFlow, a resource variable does not exist until then.
     pub uninitialized_code: Code,
     state: Mutex<State>,
+    released: Condvar,
 }
 
 impl Variable {
@@ -39,7 +44,49 @@ impl Variable {
             declared_shape: PartialShape::unknown(),
             uninitialized_code: Code::FailedPrecondition,
             state: Mutex::default(),
+            released: Condvar::new(),
         }
+    }
+
+    #[inline]
+    fn unreserved(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        while state.is_reserved {
+            self.released.wait(&mut state);
+        }
+        state
+    }
+
+    /// Makes reads, writes and other reservations wait until [`release`](Self::release), which any thread may call.
+    /// Several variables are reserved in the order of their addresses.
+    pub fn reserve(&self) {
+        self.unreserved().is_reserved = true;
+    }
+
+    pub fn release(&self) {
+        self.state.lock().is_reserved = false;
+        self.released.notify_all();
+    }
+
+    /// The value's own storage, which no earlier read shares, for a plugin to write to until
+    /// [`end_loan`](Self::end_loan). `prepare` may first set the value, and is told whether it is out on loan. This does
+    /// not wait for a reservation.
+    pub fn lend(&self, prepare: impl FnOnce(&mut Option<Tensor>, bool) -> Result<()>) -> Result<Tensor> {
+        let mut state = self.state.lock();
+        let is_lent = state.loans > 0;
+        prepare(&mut state.value, is_lent)?;
+        let value = state.value.as_mut().ok_or_else(|| self.uninitialized())?;
+        if !is_lent && (!value.is_writable() || value.is_stable()) {
+            *value = value.deep_copy()?;
+        }
+        let value = value.clone();
+        state.loans += 1;
+        state.note_write();
+        Ok(value)
+    }
+
+    pub fn end_loan(&self) {
+        self.state.lock().loans -= 1;
     }
 
     pub fn is_initialized(&self) -> bool {
@@ -52,10 +99,11 @@ impl Variable {
 
     #[inline]
     pub fn read(&self) -> Result<Tensor> {
-        let mut state = self.state.lock();
+        let mut state = self.unreserved();
         let value = state.value.clone().ok_or_else(|| self.uninitialized())?;
         state.was_read = true;
         match state.unrest {
+            _ if state.loans > 0 => return value.deep_copy(),
             0 => value.mark_stable(),
             _ => state.unrest -= 1,
         }
@@ -70,8 +118,10 @@ impl Variable {
     pub fn assign_checked(&self, value: Tensor, check: impl FnOnce(Option<&Tensor>) -> Result<()>) -> Result<()> {
         // A client may go on to write to a tensor that it fed.
         let value = if value.is_exposed() { value.deep_copy()? } else { value };
-        let mut state = self.state.lock();
+        let mut state = self.unreserved();
         check(state.value.as_ref())?;
+        // A further loan would write to this storage without asking who shares it.
+        let value = if state.loans > 0 { value.deep_copy()? } else { value };
         state.note_write();
         let _old = state.value.replace(value);
         drop(state);
@@ -80,7 +130,7 @@ impl Variable {
 
     /// Changes the value under the lock. It is copied first only if a reader still holds it.
     pub fn update<R>(&self, change: impl FnOnce(&mut Tensor) -> Result<R>) -> Result<R> {
-        let mut state = self.state.lock();
+        let mut state = self.unreserved();
         state.note_write();
         change(state.value.as_mut().ok_or_else(|| self.uninitialized())?)
     }
@@ -91,8 +141,14 @@ impl Variable {
         let mut distinct: SmallVec<[&Variable; 5]> = variables.into();
         distinct.sort_unstable_by_key(|&variable| std::ptr::from_ref(variable));
         distinct.dedup_by_key(|variable| std::ptr::from_ref(*variable));
-        let mut states: SmallVec<[MutexGuard<State>; 5]> =
-            distinct.iter().map(|variable| variable.state.lock()).collect();
+        let mut states = loop {
+            let states: SmallVec<[MutexGuard<State>; 5]> =
+                distinct.iter().map(|variable| variable.state.lock()).collect();
+            let Some(reserved) = states.iter().position(|state| state.is_reserved) else { break states };
+            // Whoever reserved one of them may need the others before letting go.
+            drop(states);
+            drop(distinct[reserved].unreserved());
+        };
         let place = |variable| distinct.iter().take_while(|&&other| !std::ptr::eq(other, variable)).count();
         let value =
             |&variable: &&Variable| states[place(variable)].value.clone().ok_or_else(|| variable.uninitialized());
@@ -110,6 +166,9 @@ impl Variable {
 
 impl Resource for Variable {
     fn destroy(&self) {
-        let _old = std::mem::take(&mut *self.state.lock());
+        let mut state = self.unreserved();
+        let fresh = State { loans: state.loans, ..State::default() };
+        let _old = std::mem::replace(&mut *state, fresh);
+        drop(state);
     }
 }

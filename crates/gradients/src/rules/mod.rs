@@ -84,7 +84,7 @@ fn gradient_dtype(value: Value) -> DType {
 pub(crate) fn call<'a>(n: &Step<'a>) -> Gradients<'a> {
     let function = match n.info.op() {
         "PartitionedCall" | "StatefulPartitionedCall" => n.info.attr("f")?,
-        name => NameAttrList { name: name.into(), attr: n.info.attrs.clone() },
+        name => NameAttrList { name: name.into(), attr: (*n.info.attrs).clone() },
     };
     let dtypes: Vec<_> = n.xs.iter().map(|&x| gradient_dtype(x)).collect();
     let inputs = [n.xs.clone(), n.all_dys()].concat();

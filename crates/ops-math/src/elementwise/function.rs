@@ -2,12 +2,15 @@
 
 use ferroflow_core::prelude::*;
 
-use super::broadcast::{Inner, MAX_OPERANDS, Run, evaluate};
+use super::broadcast::{Arg, Inner, MAX_OPERANDS, Run, evaluate};
 use super::loops::Loop;
 use crate::precision::{no_kernel, stored_as, widenings};
 
 pub(crate) type ShapeRule = fn(&mut ShapeContext) -> Result<()>;
 type Check = fn(&Context) -> Result<()>;
+
+/// Elements that no function is worth a second thread for.
+const SMALL_LEN: usize = 256;
 
 /// The loops of a function. A dtype that has none is computed in a wider one.
 #[derive(Clone, Copy)]
@@ -108,9 +111,7 @@ impl Map {
     #[inline]
     fn apply_as(&self, dtype: DType, operands: &[&Tensor], pool: &Pool) -> Result<Tensor> {
         let mut output = match operands {
-            [first, rest @ ..] if rest.iter().all(|other| covers(first, other)) => {
-                Tensor::for_overwrite(dtype, first.shape())?
-            }
+            [first, rest @ ..] if rest.iter().all(|other| covers(first, other)) => first.like(dtype)?,
             _ => {
                 let shape = operands.iter().try_fold(Shape::default(), |all, one| Shape::broadcast(&all, one.shape()));
                 Tensor::for_overwrite(dtype, shape?)?
@@ -143,6 +144,28 @@ impl Map {
     }
 }
 
+/// The way of a few elements in one shape, where finding out what to do would take longer than doing it.
+impl Map {
+    #[inline(always)]
+    fn is_small<const N: usize>(&self, cx: &Context) -> bool {
+        let inputs = cx.inputs::<N>();
+        let is_alike = |other: &&Tensor| other.shape().iter().eq(inputs[0].shape().iter());
+        (1..=SMALL_LEN).contains(&inputs[0].len()) && inputs[1..].iter().all(is_alike)
+    }
+
+    #[inline(always)]
+    fn run_small<const N: usize>(&self, cx: &mut Context) -> Result<()> {
+        let is_spare = self.inner.is_flexible && cx.can_overwrite(0) && cx.input(0).dtype() == self.output;
+        let mut output = if is_spare { cx.take_input(0) } else { cx.input(0).like(self.output)? };
+        let mut args = [Arg::Output; MAX_OPERANDS];
+        for (index, arg) in args.iter_mut().enumerate().take(N).skip(is_spare.into()) {
+            *arg = Arg::Slice(cx.input(index).bytes()?);
+        }
+        (self.inner.run)(output.bytes_mut()?, &args);
+        cx.set_output(0, output)
+    }
+}
+
 /// The operands, padded with the first.
 #[inline]
 fn gather<'a>(cx: &'a Context, count: usize, last: Option<&'a Tensor>) -> [&'a Tensor; MAX_OPERANDS] {
@@ -162,6 +185,12 @@ impl Kernel for Map {
     fn run(&self, cx: &mut Context) -> Result<()> {
         if let Some(check) = self.check {
             check(cx)?;
+        }
+        match cx.input_count() {
+            _ if self.widened.is_some() => {}
+            1 if self.is_small::<1>(cx) => return self.run_small::<1>(cx),
+            2 if self.is_small::<2>(cx) => return self.run_small::<2>(cx),
+            _ => {}
         }
         self.run_on(cx, cx.input_count(), None)
     }

@@ -21,17 +21,17 @@ impl VariantValue for Ragged {
         "RaggedTensorVariant"
     }
 
-    fn zeros_like(&self) -> Result<Variant> {
-        Ok(Variant::new(Ragged { splits: self.splits.clone(), values: self.values.zeros_like()? }))
+    fn zeros_like(&self, zeros: &ZerosLike) -> Result<Variant> {
+        Ok(Variant::new(Ragged { splits: self.splits.clone(), values: zeros(&self.values)? }))
     }
 
-    fn add(&self, other: &Variant) -> Result<Variant> {
+    fn add(&self, other: &Variant, accumulate: &Accumulate) -> Result<Variant> {
         let (mut sum, other) = (self.clone(), other.get::<Ragged>()?);
         ensure!(sum.splits.len() == other.splits.len(), "Can't add ragged tensors of different ragged ranks");
         for (ours, theirs) in sum.splits.iter().zip(&other.splits) {
             ensure!(ours.ints()? == theirs.ints()?, "Can't add ragged tensors with different row splits");
         }
-        sum.values.accumulate(&other.values)?;
+        accumulate(&mut sum.values, &other.values)?;
         Ok(Variant::new(sum))
     }
 

@@ -3,10 +3,10 @@
 mod bulk;
 mod elements;
 
-use ferroflow_core::graph::shape_to_proto;
+use ferroflow_core::graph::{shape_from_proto, shape_to_proto};
 use ferroflow_core::prelude::*;
 use ferroflow_proto::Message;
-use ferroflow_proto::prost::encoding::encode_varint;
+use ferroflow_proto::prost::encoding::{decode_varint, encode_varint};
 
 pub(crate) fn register(ops: &mut Registry) {
     bulk::register(ops);
@@ -87,24 +87,39 @@ fn fully_defined(shape: &PartialShape) -> Result<Shape> {
     shape.to_shape().ok_or_else(|| status!("a list with missing elements needs a fully defined element_shape: {shape}"))
 }
 
+/// The list that was serialised as these parts.
+pub fn decode_list(mut metadata: &[u8], tensors: Vec<Tensor>) -> Result<Variant> {
+    let damaged = || status!("the metadata of a tensor list is damaged");
+    let mut number = || decode_varint(&mut metadata).map_err(|_| damaged());
+    let unset = (0..number()?).map(|_| number()).collect::<Result<Vec<u64>>>()?;
+    let (dtype, max_len) = (DType::from_i32(number()? as i32)?, i64::from(number()? as i32));
+    let shape = shape_from_proto(&Message::decode(metadata).map_err(|_| damaged())?)?;
+    ensure!(tensors.iter().all(|item| item.dtype() == dtype), "a list of {dtype} has an element of another dtype");
+    let len = (unset.len() + tensors.len()) as u64;
+    let (mut unset, mut tensors) = (unset.into_iter().peekable(), tensors.into_iter());
+    let item = |index| if unset.next_if_eq(&index).is_some() { Some(None) } else { tensors.next().map(Some) };
+    let items = (0..len).map(item).collect::<Option<_>>().ok_or_else(damaged)?;
+    Ok(Variant::new(List { items, dtype, shape, max_len }))
+}
+
 impl VariantValue for List {
     fn type_name(&self) -> &'static str {
         "tensorflow::TensorList"
     }
 
-    fn zeros_like(&self) -> Result<Variant> {
-        let items = self.items.iter().map(|item| item.as_ref().map(Tensor::zeros_like).transpose());
+    fn zeros_like(&self, zeros: &ZerosLike) -> Result<Variant> {
+        let items = self.items.iter().map(|item| item.as_ref().map(zeros).transpose());
         Ok(Variant::new(List { items: items.collect::<Result<_>>()?, shape: self.shape.clone(), ..*self }))
     }
 
-    fn add(&self, other: &Variant) -> Result<Variant> {
+    fn add(&self, other: &Variant, accumulate: &Accumulate) -> Result<Variant> {
         let other = other.get::<List>()?.holding(self.dtype)?;
         let (a, b) = (self.items.len(), other.items.len());
         ensure!(a == b, "Trying to add two lists of tensors with different lengths: {a} and {b}");
         let mut sum = List { items: self.items.clone(), shape: self.shape.merge(&other.shape)?, ..*self };
         for (total, term) in sum.items.iter_mut().zip(&other.items) {
             match (total, term) {
-                (Some(total), Some(term)) => total.accumulate(term)?,
+                (Some(total), Some(term)) => accumulate(total, term)?,
                 (Some(_), None) => {}
                 (total, _) => total.clone_from(term),
             }

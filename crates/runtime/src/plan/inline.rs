@@ -19,20 +19,25 @@ pub fn callee(info: &NodeInfo) -> Result<Option<NameAttrList>> {
     Ok(match info.op() {
         "PartitionedCall" | "StatefulPartitionedCall" => Some(info.attr("f")?),
         op if op == "SymbolicGradient" || builtin_op(op).is_none() => {
-            Some(NameAttrList { name: op.into(), attr: info.attrs.clone() })
+            Some(NameAttrList { name: op.into(), attr: (*info.attrs).clone() })
         }
         _ => None,
     })
 }
 
 pub fn inline_calls(ir: &mut Ir, compiler: &Compiler) -> Result<()> {
+    inline_chosen(ir, compiler, &|_| true)
+}
+
+/// Inlines the calls whose ids are `chosen`. Each stays as a `NoOp`, and its body's nodes have its path as their scope.
+pub fn inline_chosen(ir: &mut Ir, compiler: &Compiler, chosen: &dyn Fn(NodeId) -> bool) -> Result<()> {
     let mut depths = vec![0; ir.nodes.len()];
     let mut outputs = HashMap::new();
     let mut has_dead_values = false;
     let mut scanned = 0;
     for id in 0.. {
         let Some(node) = ir.nodes.get(id) else { break };
-        if !matches!(node.kind, Kind::Op) || depths[id] == MAX_DEPTH || ir.nodes.len() > MAX_NODES {
+        if !matches!(node.kind, Kind::Op) || !chosen(id) || depths[id] == MAX_DEPTH || ir.nodes.len() > MAX_NODES {
             continue;
         }
         let info = node.info.clone();

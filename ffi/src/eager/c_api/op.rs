@@ -7,7 +7,7 @@ use ferroflow_eager::{Handles, Op};
 use ferroflow_tensor::ensure;
 
 use super::handle::handles;
-use super::{TFE_Context, TFE_Op, TFE_TensorHandle, give, lend, retain};
+use super::{TFE_Context, TFE_Op, TFE_TensorHandle, lend, retain};
 use crate::guard::{delete, guard, guard_new};
 use crate::pointers::{count, fill, item, lenient_text, required, shared, text};
 use crate::tf_status::TF_Status;
@@ -141,7 +141,9 @@ pub unsafe extern "C" fn TFE_Execute(
         let capacity = if retvals.is_null() { 0 } else { *num_retvals as usize };
         let mut results = Handles::new();
         op.execute_into(capacity, &mut results)?;
-        *num_retvals = fill(retvals, capacity, results.drain(..).map(give), "retvals")?;
+        *num_retvals = fill(retvals, capacity, results.iter().map(lend), "retvals")?;
+        // The shares that were lent are now the caller's.
+        results.set_len(0);
         Ok(())
     })
 }

@@ -78,7 +78,7 @@ impl Matcher<'_> {
         {
             let mut dilations = [&[1], &sizes[..], &[1]].concat();
             unit_axis.inspect(|&axis| dilations.insert(axis, 1));
-            info.attrs.insert("dilations".into(), dilations.to_attr());
+            info.attrs_mut().insert("dilations".into(), dilations.to_attr());
             (inputs[0], result, blocks) = (image, end, sizes);
             inputs.extend(more);
         }

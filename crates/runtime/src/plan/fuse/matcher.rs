@@ -170,7 +170,7 @@ impl<'a> Matcher<'a> {
         }
         let ops = ops.join("+").to_attr();
         self.replace(root, Kind::Made { kernel: Arc::new(group), waits: false }, inputs);
-        Arc::make_mut(&mut self.ir.nodes[root.node].info).attrs.insert(FUSED_OPS.into(), ops);
+        Arc::make_mut(&mut self.ir.nodes[root.node].info).attrs_mut().insert(FUSED_OPS.into(), ops);
     }
 
     fn replace(&mut self, root: Port, kind: Kind, inputs: &[Port]) {
