@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use criterion::{Criterion, Throughput};
 use ferroflow_cpu::{
-    Activation, Attention, ConvGeometry, Epilogue, Heads, LayerNorm, Matrix, MatrixMut, PackedMatrix, PreparedFilter,
-    Rhs, Unary,
+    Attention, ConvGeometry, Epilogue, Heads, LayerNorm, Matrix, MatrixMut, PackedMatrix, PreparedFilter, Rhs, Unary,
 };
 use ferroflow_pool::{FlushDenormals, Pool};
 
@@ -78,7 +77,7 @@ fn convolutions(bench: &mut Bench) {
         let [forward, backward] = [geometry.forward_key(), geometry.backward_input_key()]
             .map(|key| PreparedFilter::new(&bench.pool, key, &filter).unwrap());
         let (operations, bias) = (2 * windows * filter.len(), values(out_channels));
-        let epilogue = Epilogue { bias: Some(&bias), activation: Activation::Relu, ..Epilogue::default() };
+        let epilogue = Epilogue { bias: Some(&bias), activation: Some(Unary::Relu), ..Epilogue::default() };
         bench.time("conv2d", name, operations, |pool| {
             ferroflow_cpu::conv2d(pool, &geometry, &input, &filter, Some(&forward), &epilogue, &mut out).unwrap();
         });

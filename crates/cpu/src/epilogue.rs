@@ -6,53 +6,6 @@ use std::ptr::null;
 use crate::math::{Unary, map_rows};
 use crate::simd::Register;
 
-/// A function that a product or convolution applies to its result.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Activation {
-    /// The identity.
-    #[default]
-    None,
-    /// `max(x, 0)`.
-    Relu,
-    /// `min(max(x, low), high)`.
-    Clamp(f32, f32),
-    /// `x` where it is positive, and the slope times `x` elsewhere.
-    LeakyRelu(f32),
-    /// `1 / (1 + exp(-x))`.
-    Sigmoid,
-    /// The hyperbolic tangent.
-    Tanh,
-    /// `x * sigmoid(x)`.
-    Swish,
-    /// `x * clamp(x + 3, 0, 6) / 6`.
-    HardSwish,
-    /// `x` where it is positive, and `exp(x) - 1` elsewhere.
-    Elu,
-    /// `x * (1 + erf(x / sqrt(2))) / 2`.
-    Gelu,
-    /// The approximation of GELU by `tanh`.
-    GeluTanh,
-}
-
-impl Activation {
-    /// The same function, to apply by itself.
-    pub fn unary(self) -> Option<Unary> {
-        Some(match self {
-            Activation::None => return None,
-            Activation::Relu => Unary::Relu,
-            Activation::Clamp(low, high) => Unary::Clamp(low, high),
-            Activation::LeakyRelu(slope) => Unary::LeakyRelu(slope),
-            Activation::Sigmoid => Unary::Sigmoid,
-            Activation::Tanh => Unary::Tanh,
-            Activation::Swish => Unary::Swish,
-            Activation::HardSwish => Unary::HardSwish,
-            Activation::Elu => Unary::Elu,
-            Activation::Gelu => Unary::Gelu,
-            Activation::GeluTanh => Unary::GeluTanh,
-        })
-    }
-}
-
 /// Turns each sum into `activation(sum * scale + bias + residual)`. The default changes nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Epilogue<'a> {
@@ -63,7 +16,7 @@ pub struct Epilogue<'a> {
     /// Laid out as the output is.
     pub residual: Option<&'a [f32]>,
     /// Applied last.
-    pub activation: Activation,
+    pub activation: Option<Unary>,
 }
 
 impl Epilogue<'_> {
@@ -74,9 +27,9 @@ impl Epilogue<'_> {
         assert!(self.bias.is_none_or(|bias| bias.len() == channels), "the bias does not fit the channels");
         assert!(self.residual.is_none_or(|residual| residual.len() >= output_span), "the residual is too short");
         let (low, high, after) = match self.activation {
-            Activation::Relu => (0.0, f32::INFINITY, None),
-            Activation::Clamp(low, high) if low <= high => (low, high, None),
-            other => (f32::NEG_INFINITY, f32::INFINITY, other.unary()),
+            Some(Unary::Relu) => (0.0, f32::INFINITY, None),
+            Some(Unary::Clamp(low, high)) if low <= high => (low, high, None),
+            other => (f32::NEG_INFINITY, f32::INFINITY, other),
         };
         Finish {
             scale: pointer(self.scale),

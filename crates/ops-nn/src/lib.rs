@@ -20,7 +20,7 @@ mod window;
 use ferroflow_core::prelude::Registry;
 
 pub use self::convolution::{Convolution, prepared_filter};
-pub use self::products::{Einsum, dense};
+pub use self::products::{DenseLayer, Einsum, dense, dense_in_blocks};
 pub use self::simd::out_of_memory;
 
 pub fn register(ops: &mut Registry) {

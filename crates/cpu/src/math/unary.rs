@@ -4,9 +4,7 @@ use super::functions::{self, TRIG_LIMIT};
 use crate::simd::{Pair, Register, Vector, vectorized, with_isa};
 use crate::tasks::pieces;
 
-/// A function of one argument, right to a few units in the last place.
-///
-/// The activations are as [`Activation`](crate::Activation) defines them, and every function keeps a NaN.
+/// A function of one argument, right to a few units in the last place. Every function keeps a NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum Unary {
@@ -26,14 +24,21 @@ pub enum Unary {
     Erfc,
     Softplus,
     Relu,
+    /// `min(max(x, low), high)`.
     Clamp(f32, f32),
+    /// `x` where it is positive, and the slope times `x` elsewhere.
     LeakyRelu(f32),
     Sigmoid,
     Tanh,
+    /// `x * sigmoid(x)`.
     Swish,
+    /// `x * clamp(x + 3, 0, 6) / 6`.
     HardSwish,
+    /// `x` where it is positive, and `exp(x) - 1` elsewhere.
     Elu,
+    /// `x * (1 + erf(x / sqrt(2))) / 2`.
     Gelu,
+    /// The approximation of GELU by `tanh`.
     GeluTanh,
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
-use ferroflow_cpu::{Activation, Epilogue};
+use ferroflow_cpu::{Epilogue, Unary};
 use ferroflow_pool::Pool;
 
 pub struct Random(fastrand::Rng);
@@ -59,23 +59,18 @@ pub struct Ending {
     scale: Option<Vec<f32>>,
     bias: Option<Vec<f32>>,
     residual: Option<Vec<f32>>,
-    activation: Activation,
+    activation: Option<Unary>,
 }
 
 impl Ending {
     pub fn random(random: &mut Random, channels: usize, len: usize) -> Ending {
         if random.within(0..=2) == 0 {
-            return Ending { channels, scale: None, bias: None, residual: None, activation: Activation::None };
+            return Ending { channels, scale: None, bias: None, residual: None, activation: None };
         }
         let (scale, bias, residual) =
             (random.maybe_values(channels), random.maybe_values(channels), random.maybe_values(len));
-        let activations = [
-            Activation::None,
-            Activation::Relu,
-            Activation::Clamp(-0.5, 2.0),
-            Activation::LeakyRelu(0.2),
-            Activation::Swish,
-        ];
+        let activations =
+            [None, Some(Unary::Relu), Some(Unary::Clamp(-0.5, 2.0)), Some(Unary::LeakyRelu(0.2)), Some(Unary::Swish)];
         Ending { channels, scale, bias, residual, activation: random.pick(&activations) }
     }
 
@@ -94,7 +89,7 @@ impl Ending {
         };
         let value =
             sum * part(&self.scale, channel, 1.0) + part(&self.bias, channel, 0.0) + part(&self.residual, offset, 0.0);
-        self.activation.unary().map_or(value, |function| crate::math::plain(function, value))
+        self.activation.map_or(value, |function| crate::math::plain(function, value))
     }
 
     pub fn plain_dense(&self, sums: &[f64]) -> Vec<f64> {

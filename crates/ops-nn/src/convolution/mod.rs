@@ -186,7 +186,7 @@ fn finish(mut output: Tensor, epilogue: &Epilogue) -> Result<Tensor> {
     for terms in [bias, residual].into_iter().flatten() {
         output.data_mut::<f32>()?.iter_mut().zip(terms.iter().cycle()).for_each(|(x, term)| *x += term);
     }
-    if let Some(function) = activation.unary() {
+    if let Some(function) = activation {
         ferroflow_cpu::unary_in_place(function, output.data_mut()?);
     }
     Ok(output)

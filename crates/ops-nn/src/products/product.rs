@@ -74,15 +74,11 @@ impl Product {
         if output.is_empty() {
             return Ok(output);
         }
-        let ([a_row, a_column], [b_row, b_column]) = (self.a_strides, self.b_strides);
-        let left = Matrix::strided(a.data()?, self.rows, self.depth, a_row, a_column);
-        let right = Matrix::strided(b.data()?, self.depth, self.columns, b_row, b_column);
-        let mut packed = None;
-        if self.depth > 0 && self.batch.iter().all(|axis| axis.b_stride == 0) {
-            let pack = || PackedMatrix::new(pool, right).map_err(out_of_memory);
-            packed = b.derived(&[self.depth, self.columns, b_row, b_column], pack)?;
-        }
-        let right = packed.map_or(Rhs::Plain(right), Rhs::Packed);
+        let left = Matrix::strided(a.data()?, self.rows, self.depth, self.a_strides[0], self.a_strides[1]);
+        let right = match self.packed(b, pool)? {
+            Some(packed) => Rhs::Packed(packed),
+            None => Rhs::Plain(self.right(b)?),
+        };
         let out = MatrixMut::strided(output.data_mut()?, self.rows, self.columns, self.out_stride);
         match &*self.batch {
             [] => gemm(pool, left, right, epilogue, out),
@@ -90,6 +86,21 @@ impl Product {
         }
         .map_err(out_of_memory)?;
         Ok(output)
+    }
+
+    #[inline]
+    fn right<'a>(&self, b: &'a Tensor) -> Result<Matrix<'a>> {
+        Ok(Matrix::strided(b.data()?, self.depth, self.columns, self.b_strides[0], self.b_strides[1]))
+    }
+
+    /// The packed form of a right-hand side of floats that is stable, and the same for the whole batch.
+    #[inline]
+    pub fn packed<'a>(&self, b: &'a Tensor, pool: &Pool) -> Result<Option<&'a PackedMatrix>> {
+        if self.depth == 0 || self.batch.iter().any(|axis| axis.b_stride != 0) {
+            return Ok(None);
+        }
+        let pack = || PackedMatrix::new(pool, self.right(b)?).map_err(out_of_memory);
+        b.derived(&[self.depth, self.columns, self.b_strides[0], self.b_strides[1]], pack)
     }
 
     /// Where the two factors of one product of the batch start.

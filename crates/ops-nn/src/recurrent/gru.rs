@@ -1,7 +1,7 @@
 //! One step of a GRU, and its gradient.
 
 use ferroflow_core::prelude::*;
-use ferroflow_cpu::Activation;
+use ferroflow_cpu::Unary;
 
 use super::{Weights, back_through, floats, gate, operand, tabulate};
 
@@ -33,11 +33,11 @@ fn weights(cx: &Context) -> Result<[Weights; 2]> {
 fn forward(cx: &mut Context) -> Result<()> {
     let ([of_gates, of_candidate], [x, state, _, _, gate_bias, candidate_bias]) = (weights(cx)?, cx.inputs());
     let (pool, shape, cells) = (cx.pool(), state.shape(), state.last_dim());
-    let gates = of_gates.complete(&of_gates.project(x, gate_bias, pool)?, state, Activation::Sigmoid, pool)?;
+    let gates = of_gates.complete(&of_gates.project(x, gate_bias, pool)?, state, Some(Unary::Sigmoid), pool)?;
     let (reset, update) = (gate(&gates, 0, cells)?, gate(&gates, 1, cells)?);
     let [h, r, u] = floats([state, &reset, &update])?;
     let (projected, kept) = (of_candidate.project(x, candidate_bias, pool)?, tabulate(shape, |at| h[at] * r[at])?);
-    let candidate = of_candidate.complete(&projected, &kept, Activation::Tanh, pool)?;
+    let candidate = of_candidate.complete(&projected, &kept, Some(Unary::Tanh), pool)?;
     let c = candidate.data::<f32>()?;
     let output = tabulate(shape, |at| u[at] * (h[at] - c[at]) + c[at])?;
     cx.set_outputs([reset, update, candidate, output])

@@ -1,7 +1,7 @@
 //! LSTMs over one step or a whole sequence, and their gradients.
 
 use ferroflow_core::prelude::*;
-use ferroflow_cpu::{Activation, Reduction, Unary, reduce_columns, unary, unary_in_place};
+use ferroflow_cpu::{Reduction, Unary, reduce_columns, unary, unary_in_place};
 
 use super::{Weights, back_through, floats, operand, set_outputs};
 use crate::{products::matmul, simd::out_of_memory};
@@ -163,7 +163,7 @@ impl Lstm {
     fn cell(&self, cx: &Context) -> Result<()> {
         let (layer, pool) = (Layer::read(cx, 0)?, cx.pool());
         let projected = layer.weights.project(&layer.x, &layer.bias, pool)?;
-        let gates = layer.weights.complete(&projected, &layer.state, Activation::None, pool)?;
+        let gates = layer.weights.complete(&projected, &layer.state, None, pool)?;
         let mut activations = layer.activations()?;
         self.activate(&layer, &gates, &layer.cell_state, &mut activations, 0)?;
         set_outputs(cx, activations)
@@ -175,7 +175,7 @@ impl Lstm {
         let projected = layer.weights.project(&layer.x.rows(0..steps)?, &layer.bias, pool)?;
         let (mut cell_state, mut state) = (layer.cell_state.clone(), layer.state.clone());
         for step in 0..steps {
-            let gates = layer.weights.complete(&projected.row(step)?, &state, Activation::None, pool)?;
+            let gates = layer.weights.complete(&projected.row(step)?, &state, None, pool)?;
             self.activate(&layer, &gates, &cell_state, &mut activations, step * state.len())?;
             // Views would make the next step copy the whole sequence before it writes.
             (cell_state, state) = (activations[1].row(step)?.deep_copy()?, activations[6].row(step)?.deep_copy()?);

@@ -52,7 +52,7 @@ impl Weights {
         &self,
         projected: &Tensor,
         state: &Tensor,
-        activation: ferroflow_cpu::Activation,
+        activation: Option<ferroflow_cpu::Unary>,
         pool: &Pool,
     ) -> Result<Tensor> {
         let epilogue = Epilogue { residual: Some(projected.data()?), activation, ..Epilogue::default() };

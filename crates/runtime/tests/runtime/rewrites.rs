@@ -173,6 +173,32 @@ fn dense_layers_with_their_tails() {
 }
 
 #[test]
+fn dense_layers_in_a_row() {
+    check(&["MatMul", "BiasAdd"], |b| {
+        let (mut rows, mut width) = (b.pick(&[2, 256, 302]), b.pick(&[1, 6]));
+        let mut x = b.input(&[rows, width]);
+        for _ in 0..b.pick(&[2, 3]) {
+            let (columns, transposed) = (b.pick(&[2, 18, 64]), b.pick(&[false, true]));
+            let weights = b.weight(&if transposed { [columns, width] } else { [width, columns] });
+            x = b.with("MatMul", &[x, weights], attrs!["transpose_b" => transposed]);
+            x = b.op("BiasAdd", &[x, b.weight(&[columns])]);
+            width = columns;
+            // The last two cannot go block by block: a weight for each row, and rows that are cut in half.
+            match b.pick(&[0, 0, 0, 0, 1, 2]) {
+                1 => x = b.op("AddV2", &[x, b.weight(&[rows, width])]),
+                2 => {
+                    (rows, width) = (2 * rows, width / 2);
+                    x = b.op("Reshape", &[x, b.ints(&[-1, width as i32])]);
+                }
+                _ => {}
+            }
+            x = b.op(b.pick(&["Tanh", "Relu", "Identity"]), &[x]);
+        }
+        x
+    });
+}
+
+#[test]
 fn shapes_that_do_not_fit_give_the_plain_error() {
     check(&[], |b| {
         let x = b.op("MatMul", &[b.input(b.pick(&[&[3, 4][..], &[3, 5], &[2, 3, 4], &[0, 4]])), b.weight(&[4, 6])]);

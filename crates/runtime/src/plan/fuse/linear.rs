@@ -3,7 +3,7 @@
 
 use ferroflow_core::graph::{NodeId, Port};
 use ferroflow_core::kernel::Context;
-use ferroflow_cpu::{Activation, Binary, Epilogue, Operand, Unary, binary};
+use ferroflow_cpu::{Binary, Epilogue, Operand, Unary, binary};
 use ferroflow_ops_nn::{Convolution, Einsum, dense};
 use ferroflow_tensor::{DType, Shape, Tensor, checked_product};
 
@@ -17,8 +17,22 @@ const MAX_STAGES: usize = 8;
 enum Product {
     Convolution(Wrapped),
     TransposedConvolution(Convolution),
-    Dense { transpose_weights: bool, needs_matrix: bool },
+    Dense(Dense),
     Einsum(Einsum),
+}
+
+#[derive(Clone, Copy)]
+pub struct Dense {
+    pub transpose_weights: bool,
+    needs_matrix: bool,
+}
+
+impl Dense {
+    /// The shape of the result for an input of shape `x`.
+    pub fn shape(self, x: &Shape, weights: &Tensor) -> Option<Shape> {
+        let columns = weights.dims::<2>("").ok()?[usize::from(!self.transpose_weights)];
+        (x.len() == 2 || (x.len() > 2 && !self.needs_matrix)).then(|| x.with_dim(x.len() - 1, columns))
+    }
 }
 
 /// An op between the product and the activation. Each takes the next inputs of the group.
@@ -34,27 +48,17 @@ enum Stage {
     Reshape,
 }
 
-struct Linear {
+pub struct Linear {
     product: Product,
     product_inputs: usize,
     stages: Vec<Stage>,
-    activation: Activation,
+    activation: Option<Unary>,
 }
 
-fn activation(function: Unary) -> Option<Activation> {
-    Some(match function {
-        Unary::Relu => Activation::Relu,
-        Unary::Clamp(low, high) => Activation::Clamp(low, high),
-        Unary::LeakyRelu(slope) => Activation::LeakyRelu(slope),
-        Unary::Sigmoid => Activation::Sigmoid,
-        Unary::Tanh => Activation::Tanh,
-        Unary::Swish => Activation::Swish,
-        Unary::HardSwish => Activation::HardSwish,
-        Unary::Elu => Activation::Elu,
-        Unary::Gelu => Activation::Gelu,
-        Unary::GeluTanh => Activation::GeluTanh,
-        _ => return None,
-    })
+/// The functions that layers end in. Any other is likely to start a chain of elementwise ops.
+fn is_activation(function: &Unary) -> bool {
+    use Unary::*;
+    matches!(function, Relu | Clamp(..) | LeakyRelu(_) | Sigmoid | Tanh | Swish | HardSwish | Elu | Gelu | GeluTanh)
 }
 
 impl Matcher<'_> {
@@ -69,10 +73,10 @@ impl Matcher<'_> {
             }
             "Conv2DBackpropInput" => Product::TransposedConvolution(Convolution::new(&node.info).ok()?),
             "MatMul" if !self.flag(port, "transpose_a") => {
-                Product::Dense { transpose_weights: self.flag(port, "transpose_b"), needs_matrix: true }
+                Product::Dense(Dense { transpose_weights: self.flag(port, "transpose_b"), needs_matrix: true })
             }
             "BatchMatMulV2" if !self.flag(port, "adj_x") && self.is_settled(inputs[1]) => {
-                Product::Dense { transpose_weights: self.flag(port, "adj_y"), needs_matrix: false }
+                Product::Dense(Dense { transpose_weights: self.flag(port, "adj_y"), needs_matrix: false })
             }
             "Einsum" if inputs.len() == 2 && self.is_settled(inputs[1]) => {
                 Product::Einsum(Einsum::new(&node.info).ok()?)
@@ -109,13 +113,15 @@ impl Matcher<'_> {
     }
 }
 
-pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
+/// The layer that starts at a node, its inputs and its result.
+pub fn layer(matcher: &Matcher, id: NodeId) -> Option<(Linear, Vec<Port>, Port)> {
     let (product, mut inputs, mut value) = matcher.product(Port::new(id, 0))?;
-    let mut linear = Linear { product, product_inputs: inputs.len(), stages: Vec::new(), activation: Activation::None };
+    let mut linear = Linear { product, product_inputs: inputs.len(), stages: Vec::new(), activation: None };
     let mut has_residual = false;
     while let Some(reader) = matcher.only_reader(value).filter(|_| linear.stages.len() < MAX_STAGES) {
-        if let Some(activation) = matcher.unary(reader).and_then(|(function, _)| activation(function)) {
-            (linear.activation, value) = (activation, reader);
+        linear.activation = matcher.unary(reader).map(|(function, _)| function).filter(is_activation);
+        if linear.activation.is_some() {
+            value = reader;
             break;
         }
         let Some((stage, operands)) = matcher.stage(reader, value, !has_residual) else { break };
@@ -127,6 +133,11 @@ pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
         inputs.extend(operands);
         value = reader;
     }
+    Some((linear, inputs, value))
+}
+
+pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
+    let (linear, inputs, value) = layer(matcher, id)?;
     let is_padded = inputs[0] != matcher.ir.nodes[id].inputs[0];
     (is_padded || value.node != id).then(|| matcher.replace_by_group(value, &inputs, linear))
 }
@@ -173,15 +184,21 @@ impl<'a> PerChannel<'a> {
 }
 
 /// The stages so far, as `product * scale + bias + residual` in a shape.
-struct Folded<'a> {
-    shape: Shape,
+pub struct Folded<'a> {
+    pub shape: Shape,
     channels: usize,
     scale: PerChannel<'a>,
     bias: PerChannel<'a>,
     residual: Option<&'a [f32]>,
+    activation: Option<Unary>,
 }
 
 impl<'a> Folded<'a> {
+    pub fn epilogue(&self) -> Epilogue<'_> {
+        let Folded { residual, activation, .. } = *self;
+        Epilogue { scale: self.scale.values(), bias: self.bias.values(), residual, activation }
+    }
+
     fn per_channel(&self, operand: &'a Tensor) -> Option<&'a [f32]> {
         [self.channels, 1]
             .iter()
@@ -257,10 +274,7 @@ impl Product {
         let shape = match self {
             Product::Convolution(convolution) => convolution.output_shape(cx)?,
             Product::TransposedConvolution(_) => x.to_shape("").ok().filter(|shape| shape.len() == 4)?,
-            Product::Dense { transpose_weights, needs_matrix } => {
-                let columns = weights.dims::<2>("").ok()?[usize::from(!transpose_weights)];
-                (x.rank() == 2 || (x.rank() > 2 && !needs_matrix)).then(|| x.shape().with_dim(x.rank() - 1, columns))?
-            }
+            Product::Dense(dense) => dense.shape(x.shape(), weights)?,
             Product::Einsum(einsum) => {
                 let [summed, _] = einsum.dense_axes()?;
                 let (kept, made) = (&x.shape()[..x.rank().checked_sub(summed)?], weights.shape().get(summed..)?);
@@ -277,22 +291,38 @@ impl Product {
             Product::TransposedConvolution(convolution) => {
                 convolution.backward_input(shape, weights, cx.input(2), epilogue, pool).ok()
             }
-            Product::Dense { transpose_weights, .. } => dense(x, weights, *transpose_weights, epilogue, pool).ok(),
+            Product::Dense(layer) => dense(x, weights, layer.transpose_weights, epilogue, pool).ok(),
             Product::Einsum(einsum) => einsum.dense(x, weights, epilogue, pool).ok()?,
         }
     }
 }
 
+impl Linear {
+    pub fn as_dense(&self) -> Option<Dense> {
+        if let Product::Dense(dense) = self.product { Some(dense) } else { None }
+    }
+
+    /// Takes the operands of the stages, for a product of this shape.
+    #[inline]
+    pub fn fold<'a>(
+        &self,
+        shape: Shape,
+        channels: usize,
+        operands: &mut impl Iterator<Item = &'a Tensor>,
+    ) -> Option<Folded<'a>> {
+        checked_product(&shape).ok().filter(|&len| len > 0)?;
+        let (scale, bias) = Default::default();
+        let mut folded = Folded { shape, channels, scale, bias, residual: None, activation: self.activation };
+        self.stages.iter().try_for_each(|stage| folded.fold(stage, operands))?;
+        Some(folded)
+    }
+}
+
 impl Fusion for Linear {
     fn compute(&self, cx: &mut Context) -> Option<Tensor> {
-        let (shape, channels) =
-            self.product.shape(cx).filter(|(shape, _)| checked_product(shape).is_ok_and(|len| len > 0))?;
-        let (scale, bias) = Default::default();
-        let mut folded = Folded { shape: shape.clone(), channels, scale, bias, residual: None };
+        let (shape, channels) = self.product.shape(cx)?;
         let mut operands = (self.product_inputs..cx.input_count()).map(|index| cx.input(index));
-        self.stages.iter().try_for_each(|stage| folded.fold(stage, &mut operands))?;
-        let (scale, bias) = (folded.scale.values(), folded.bias.values());
-        let epilogue = Epilogue { scale, bias, residual: folded.residual, activation: self.activation };
-        self.product.run(cx, &shape, &epilogue)?.reshaped(&folded.shape).ok()
+        let folded = self.fold(shape.clone(), channels, &mut operands)?;
+        self.product.run(cx, &shape, &folded.epilogue())?.reshaped(&folded.shape).ok()
     }
 }
