@@ -9,6 +9,7 @@
 //! and `*mut T` for an object that threads share although TensorFlow's prototype does not say `const`.
 #![allow(unsafe_code, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, non_camel_case_types)]
 
+mod file_system_plugin;
 mod guard;
 mod pointers;
 #[cfg(windows)]
@@ -17,7 +18,9 @@ mod resident;
 pub mod c_api;
 pub mod c_api_experimental;
 pub mod eager;
+pub mod env;
 pub mod ferroflow;
+pub mod logging;
 pub mod tf_buffer;
 pub mod tf_datatype;
 pub mod tf_status;

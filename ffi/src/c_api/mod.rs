@@ -11,6 +11,7 @@ pub mod deprecated_session;
 pub mod description;
 pub mod devices;
 pub mod editing;
+pub mod file_systems;
 pub mod function;
 pub mod gradients;
 pub mod graph;

@@ -76,12 +76,6 @@ pub extern "C" fn TF_GetOpList(_lib_handle: *mut TF_Library) -> TF_Buffer {
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_DeleteLibraryHandle(_lib_handle: *mut TF_Library) {}
 
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TF_RegisterFilesystemPlugin(_plugin_filename: *const c_char, status: Option<&mut TF_Status>) {
-    lacks::<()>(status, "file system plugins");
-}
-
 /// Fails with `TF_UNIMPLEMENTED`: the buffer would hold an object of TensorFlow's C++ code. Use
 /// `TF_GraphImportGraphDefWithResults`.
 #[unsafe(no_mangle)]

@@ -1,0 +1,1 @@
+//! Files on any file system, clocks, threads and shared libraries, for plugins and their hosts.

@@ -1,0 +1,1 @@
+//! TensorFlow's modular file system plugins: loading one, and checking its tables.
