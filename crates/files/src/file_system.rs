@@ -17,6 +17,13 @@ pub struct Stat {
     pub is_dir: bool,
 }
 
+/// What the removal of a tree left behind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Undeleted {
+    pub files: u64,
+    pub directories: u64,
+}
+
 /// A file that several threads can read at once.
 pub trait RandomAccessFile: Send + Sync {
     /// Returns the number of bytes read, which is less than the buffer's only at the end of the file.
@@ -28,6 +35,14 @@ pub trait RandomAccessFile: Send + Sync {
         ensure!(count == buffer.len(), OutOfRange, "Read fewer bytes than requested: {count} of {}", buffer.len());
         Ok(())
     }
+}
+
+/// [`RandomAccessFile::read_at`] for a file that is all in memory.
+pub fn read_slice(contents: &[u8], offset: u64, buffer: &mut [u8]) -> usize {
+    let rest = usize::try_from(offset).ok().and_then(|offset| contents.get(offset..)).unwrap_or_default();
+    let count = rest.len().min(buffer.len());
+    buffer[..count].copy_from_slice(&rest[..count]);
+    count
 }
 
 /// A file that is written from front to back. Only [`close`](Self::close) tells whether all of it arrived.
@@ -72,6 +87,29 @@ pub trait FileSystem: Send + Sync {
 
     /// Moves a file, over any that is at `to`.
     fn rename(&self, from: &str, to: &str) -> Result<()>;
+
+    /// This and the following are for storage that has a way of its own. With `None`, the function of the same name in
+    /// [`fs`](crate::fs) works through the methods above.
+    fn exists(&self, _path: &str) -> Option<Result<()>> {
+        None
+    }
+
+    fn create_dir_all(&self, _path: &str) -> Option<Result<()>> {
+        None
+    }
+
+    fn remove_all(&self, _path: &str, _left: &mut Undeleted) -> Option<Result<()>> {
+        None
+    }
+
+    fn glob(&self, _pattern: &str) -> Option<Result<Vec<String>>> {
+        None
+    }
+
+    /// Whether [`register`] may put another file system in its place.
+    fn is_replaceable(&self) -> bool {
+        false
+    }
 }
 
 static REGISTRY: LazyLock<RwLock<BTreeMap<String, Arc<dyn FileSystem>>>> = LazyLock::new(|| {
@@ -83,7 +121,8 @@ static REGISTRY: LazyLock<RwLock<BTreeMap<String, Arc<dyn FileSystem>>>> = LazyL
 /// Adds a file system for the whole process. A scheme that has one is `ALREADY_EXISTS`.
 pub fn register(scheme: &str, system: Arc<dyn FileSystem>) -> Result<()> {
     let mut registry = REGISTRY.write();
-    ensure!(!registry.contains_key(scheme), AlreadyExists, "File system for '{scheme}' already registered");
+    let is_free = registry.get(scheme).is_none_or(|present| present.is_replaceable());
+    ensure!(is_free, AlreadyExists, "File system for '{scheme}' already registered");
     registry.insert(scheme.to_owned(), system);
     Ok(())
 }

@@ -4,8 +4,7 @@ use std::io;
 
 use ferroflow_tensor::{Code, Result, Status, ensure, try_vec};
 
-pub use crate::glob::glob;
-use crate::{RandomAccessFile, Stat, WritableFile, path, resolve};
+use crate::{RandomAccessFile, Stat, Undeleted, WritableFile, path, resolve};
 
 pub fn open(path: &str) -> Result<Box<dyn RandomAccessFile>> {
     resolve(path)?.open(path)
@@ -22,9 +21,10 @@ pub fn stat(path: &str) -> Result<Stat> {
 
 /// Fails only where the file system cannot tell.
 pub fn exists(path: &str) -> Result<bool> {
-    match stat(path) {
+    let system = resolve(path)?;
+    match system.exists(path).unwrap_or_else(|| system.stat(path).map(drop)) {
         Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(false),
-        other => other.map(|_| true),
+        other => other.map(|()| true),
     }
 }
 
@@ -33,6 +33,13 @@ pub fn children(path: &str) -> Result<Vec<String>> {
     let mut names = resolve(path)?.children(path)?;
     names.sort();
     Ok(names)
+}
+
+/// The paths that match a shell pattern, sorted.
+pub fn glob(pattern: &str) -> Result<Vec<String>> {
+    let mut paths = resolve(pattern)?.glob(pattern).unwrap_or_else(|| crate::glob::glob(pattern))?;
+    paths.sort();
+    Ok(paths)
 }
 
 /// The whole of a file.
@@ -55,9 +62,36 @@ pub fn write(path: &str, bytes: &[u8]) -> Result<()> {
     file.close()
 }
 
+/// Adds to the end of a file, which is made if it is missing.
+pub fn append(path: &str, bytes: &[u8]) -> Result<()> {
+    let mut file = resolve(path)?.create(path, true)?;
+    file.append(bytes)?;
+    file.close()
+}
+
+/// Appends the whole of `from` to `to`.
+pub fn pour(from: &dyn RandomAccessFile, to: &mut dyn WritableFile) -> Result<()> {
+    let (mut buffer, mut offset) = (try_vec(0, 1 << 20)?, 0);
+    loop {
+        let count = from.read_at(offset, &mut buffer)?;
+        to.append(&buffer[..count])?;
+        if count < buffer.len() {
+            return Ok(());
+        }
+        offset += count as u64;
+    }
+}
+
+pub fn create_dir(path: &str) -> Result<()> {
+    resolve(path)?.create_dir(path)
+}
+
 /// Makes a directory and its missing parents. The empty path is the working directory.
 pub fn create_dir_all(path: &str) -> Result<()> {
     let (system, mut missing, mut current) = (resolve(path)?, Vec::new(), path);
+    if let Some(outcome) = system.create_dir_all(path) {
+        return outcome;
+    }
     while !current.is_empty() {
         match system.stat(current) {
             Ok(stat) => {
@@ -80,6 +114,42 @@ pub fn remove_file(path: &str) -> Result<()> {
 
 pub fn remove_dir(path: &str) -> Result<()> {
     resolve(path)?.remove_dir(path)
+}
+
+/// Removes a file, or a directory with all that is in it. Links are not followed. It goes on after a failure, counts
+/// what stays in `left`, and returns the first error.
+pub fn remove_all(path: &str, left: &mut Undeleted) -> Result<()> {
+    let system = resolve(path).inspect_err(|_| left.directories += 1)?;
+    if let Some(outcome) = system.remove_all(path, left) {
+        return outcome;
+    }
+    let (mut pending, mut directories, mut outcome) = (vec![path.to_owned()], Vec::new(), Ok(()));
+    let mut fail = |count: &mut u64, status| {
+        *count += 1;
+        if outcome.is_ok() {
+            outcome = Err(status);
+        }
+    };
+    while let Some(entry) = pending.pop() {
+        let Err(refusal) = system.remove_file(&entry) else { continue };
+        match system.stat(&entry) {
+            Ok(stat) if !stat.is_dir => fail(&mut left.files, refusal),
+            found => match found.and_then(|_| system.children(&entry)) {
+                Ok(names) => {
+                    pending.extend(names.iter().map(|name| path::join(&entry, name)));
+                    directories.push(entry);
+                }
+                Err(status) => fail(&mut left.directories, status),
+            },
+        }
+    }
+    for directory in directories.iter().rev() {
+        // In a bucket, a directory may go with its last file.
+        if let Some(status) = system.remove_dir(directory).err().filter(|status| status.code() != Code::NotFound) {
+            fail(&mut left.directories, status);
+        }
+    }
+    outcome
 }
 
 /// Moves a file within one file system, over any that is at `to`.

@@ -11,4 +11,4 @@ mod ram;
 pub mod record;
 mod table;
 
-pub use file_system::{FileSystem, RandomAccessFile, Stat, WritableFile, register, resolve, schemes};
+pub use file_system::{FileSystem, RandomAccessFile, Stat, Undeleted, WritableFile, read_slice, register, resolve, schemes};

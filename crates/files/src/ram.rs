@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 use ferroflow_tensor::{Result, bail, ensure};
 use parking_lot::{Mutex, RwLock};
 
-use crate::{FileSystem, RandomAccessFile, Stat, WritableFile};
+use crate::{FileSystem, RandomAccessFile, Stat, WritableFile, path, read_slice};
 
 #[derive(Default)]
 pub struct Ram(Mutex<Tree>);
@@ -32,15 +32,8 @@ struct Contents {
 }
 
 fn key_of(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split_once("://").map_or(path, |(_, rest)| rest).split('/') {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop(),
-            _ => parts.push(part),
-        }
-    }
-    parts.into_iter().flat_map(|part| ["/", part]).collect()
+    let name = path.split_once("://").map_or(path, |(_, rest)| rest);
+    path::clean(&format!("/{name}")).trim_end_matches('/').into()
 }
 
 fn parents(key: &str) -> impl Iterator<Item = &str> {
@@ -140,11 +133,7 @@ impl FileSystem for Ram {
 
 impl RandomAccessFile for File {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let contents = self.0.read();
-        let rest = usize::try_from(offset).ok().and_then(|offset| contents.bytes.get(offset..)).unwrap_or_default();
-        let count = rest.len().min(buffer.len());
-        buffer[..count].copy_from_slice(&rest[..count]);
-        Ok(count)
+        Ok(read_slice(&self.0.read().bytes, offset, buffer))
     }
 }
 

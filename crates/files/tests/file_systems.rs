@@ -1,64 +1,11 @@
 //! One contract for every file system, and the records that are read through them.
 
+mod contract;
+
+use contract::{code, keeps_the_contract};
+use ferroflow_files::fs;
 use ferroflow_files::record::{Compression, Reader, Writer};
-use ferroflow_files::{fs, resolve};
 use ferroflow_tensor::{Code, Result};
-
-fn code<T>(result: Result<T>) -> Option<Code> {
-    result.err().map(|status| status.code())
-}
-
-fn keeps_the_contract(root: &str) -> Result<()> {
-    let system = resolve(root)?;
-    let [directory, file, missing, below_file] =
-        ["a/b", "a/b/x.txt", "a/no", "a/b/x.txt/y"].map(|p| format!("{root}/{p}"));
-    fs::create_dir_all(&directory)?;
-    fs::create_dir_all(&directory)?;
-    fs::write(&file, b"a longer text")?;
-    fs::write(&file, b"one")?;
-    let mut appending = system.create(&file, true)?;
-    appending.append(b" two")?;
-    appending.close()?;
-    assert_eq!(fs::read(&file)?, b"one two");
-    assert_eq!((fs::stat(&file)?.len, fs::stat(&file)?.is_dir, fs::stat(&directory)?.is_dir), (7, false, true));
-
-    let (reading, mut buffer) = (fs::open(&file)?, [0; 5]);
-    assert_eq!([reading.read_at(4, &mut buffer)?, reading.read_at(99, &mut buffer)?], [3, 0]);
-    assert_eq!(code(reading.read_exact_at(4, &mut buffer)), Some(Code::OutOfRange));
-
-    let absent = [
-        code(fs::open(&missing)),
-        code(fs::stat(&missing)),
-        code(fs::children(&missing)),
-        code(fs::remove_file(&missing)),
-        code(fs::remove_dir(&missing)),
-        code(fs::rename(&missing, &file)),
-    ];
-    assert_eq!(absent, [Some(Code::NotFound); 6]);
-    let misused = [
-        code(fs::open(&directory)),
-        code(fs::create(&directory)),
-        code(fs::create(&below_file)),
-        code(fs::children(&file)),
-        code(fs::remove_dir(&file)),
-        code(fs::remove_dir(&directory)),
-        code(fs::create_dir_all(&file)),
-        code(fs::rename(&file, &format!("{root}/a"))),
-    ];
-    assert_eq!(misused, [Some(Code::FailedPrecondition); 8]);
-    assert_eq!(code(system.create_dir(&directory)), Some(Code::AlreadyExists));
-
-    let other = format!("{directory}/y.txt");
-    fs::write(&other, b"")?;
-    assert_eq!(fs::children(&format!("{root}/a"))?, ["b"]);
-    assert_eq!(fs::glob(&format!("{root}/*/?/[x-y].*"))?, [&*file, &other]);
-    fs::rename(&file, &other)?;
-    assert_eq!((fs::exists(&file)?, fs::read(&other)?.len()), (false, 7));
-    fs::remove_file(&other)?;
-    fs::remove_dir(&directory)?;
-    assert!(!fs::exists(&directory)?);
-    Ok(())
-}
 
 #[test]
 fn every_file_system_keeps_the_contract() -> Result<()> {
@@ -67,6 +14,19 @@ fn every_file_system_keeps_the_contract() -> Result<()> {
     [&format!("{local}/plain"), &format!("file://{local}/uri"), "ram://contract"]
         .into_iter()
         .try_for_each(keeps_the_contract)
+}
+
+#[cfg(unix)]
+#[test]
+fn removing_a_tree_spares_what_its_links_lead_to() -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let [tree, kept] = ["tree", "kept"].map(|name| format!("{}/{name}", directory.path().display()));
+    [&tree, &kept].into_iter().try_for_each(|path| fs::create_dir(path))?;
+    fs::write(&format!("{kept}/file"), b"")?;
+    std::os::unix::fs::symlink(&kept, format!("{tree}/link"))?;
+    fs::remove_all(&tree, &mut Default::default())?;
+    assert_eq!((fs::exists(&tree)?, fs::children(&kept)?.len()), (false, 1));
+    Ok(())
 }
 
 #[test]

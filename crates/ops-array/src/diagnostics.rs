@@ -51,12 +51,7 @@ fn print_v2(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     kernel(move |cx| {
         let line = [cx.input(0).as_scalar::<TString>("input")?.as_bytes(), end.as_bytes()].concat();
         if let Some(path) = stream.strip_prefix("file://") {
-            let written = std::fs::File::options()
-                .create(true)
-                .append(true)
-                .open(path)
-                .and_then(|mut file| file.write_all(&line));
-            return written.map_err(|error| Status::from(error).at(path));
+            return ferroflow_files::fs::append(path, &line);
         }
         match stream.as_str() {
             "log(info)" => log::write(Level::Info, line),
