@@ -11,6 +11,7 @@
 //! ```
 
 pub mod eager;
+mod file_systems;
 mod graph;
 mod model_file;
 mod partial_runs;
@@ -19,6 +20,7 @@ mod session;
 
 pub use ferroflow_tensor::{Code, DType, Dim, Element, PartialShape, Result, Shape, Status, TString, Tensor};
 
+pub use file_systems::register_file_systems;
 pub use graph::Graph;
 #[doc(hidden)]
 pub use model_file::read_message;

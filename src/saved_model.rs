@@ -72,6 +72,7 @@ impl SavedModel {
         run_options: Option<&RunOptions>,
     ) -> Result<Self> {
         ensure!(graph.read().nodes().is_empty(), "Graph is non-empty.");
+        crate::register_file_systems();
         let (file, contents) = read_model(folder)?;
         let damaged = |error: DecodeError| unparseable(&file, "binary", &error);
         let meta_graph_def = select(tagged_graphs(&contents).map_err(damaged)?, tags, &file)?;

@@ -70,6 +70,7 @@ impl Endpoints {
 impl Session {
     pub fn new(graph: &Graph, options: &SessionOptions) -> Result<Self> {
         options.check_target()?;
+        crate::register_file_systems();
         let runtime = Arc::new(runtime::Session::new(graph.0.clone(), &options.config)?);
         let mut sessions = SESSIONS.lock();
         // Sweeping only when the list is full keeps this constant in time, on average.

@@ -85,6 +85,7 @@ pub extern "C" fn TFE_NewContext(
     opts: Option<&TFE_ContextOptions>,
     status: Option<&mut TF_Status>,
 ) -> *mut TFE_Context {
+    ferroflow::register_file_systems();
     guard(status, ptr::null_mut(), || Context::new(&required(opts, "opts")?.0).map(give))
 }
 

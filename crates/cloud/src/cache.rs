@@ -1,0 +1,157 @@
+//! A cache that forgets what is old or least recently used, and fetches a value once however many threads ask for it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use ferroflow_tensor::Result;
+use parking_lot::Mutex;
+
+use crate::settings::CacheLimits;
+
+pub struct Cache<V> {
+    limits: CacheLimits,
+    contents: Mutex<Contents<V>>,
+}
+
+struct Contents<V> {
+    entries: BTreeMap<String, Entry<V>>,
+    /// The keys by their entries' `last_use`.
+    by_use: BTreeMap<u64, String>,
+    uses: u64,
+    weight: u64,
+}
+
+/// An entry is made before its value is fetched, so forgetting a key also covers a fetch that is under way.
+struct Entry<V> {
+    value: Arc<OnceLock<Result<V>>>,
+    weight: u64,
+    made: Instant,
+    last_use: u64,
+}
+
+impl<V> Contents<V> {
+    fn remove(&mut self, key: &str) -> Option<Entry<V>> {
+        let entry = self.entries.remove(key)?;
+        self.by_use.remove(&entry.last_use);
+        self.weight -= entry.weight;
+        Some(entry)
+    }
+}
+
+impl<V: Clone> Cache<V> {
+    pub fn new(limits: CacheLimits) -> Self {
+        let contents = Contents { entries: BTreeMap::new(), by_use: BTreeMap::new(), uses: 0, weight: 0 };
+        Cache { limits, contents: Mutex::new(contents) }
+    }
+
+    /// An error goes to the threads that wait for it, and is not kept.
+    pub fn get(&self, key: &str, weight: u64, fetch: impl FnOnce() -> Result<V>) -> Result<V> {
+        self.get_at(Instant::now(), key, weight, fetch)
+    }
+
+    fn get_at(&self, now: Instant, key: &str, weight: u64, fetch: impl FnOnce() -> Result<V>) -> Result<V> {
+        if weight > self.limits.weight {
+            return fetch();
+        }
+        let value = self.touch(now, key, weight);
+        value.get_or_init(fetch).clone().inspect_err(|_| {
+            let mut contents = self.contents.lock();
+            if contents.entries.get(key).is_some_and(|entry| Arc::ptr_eq(&entry.value, &value)) {
+                contents.remove(key);
+            }
+        })
+    }
+
+    /// Makes the key's entry the most recent one, with room for it.
+    fn touch(&self, now: Instant, key: &str, weight: u64) -> Arc<OnceLock<Result<V>>> {
+        let mut contents = self.contents.lock();
+        let is_fresh = |entry: &Entry<V>| now.saturating_duration_since(entry.made) <= self.limits.age;
+        let known = contents.remove(key).filter(is_fresh);
+        let mut entry = known.unwrap_or_else(|| Entry { value: Arc::default(), weight, made: now, last_use: 0 });
+        while let Some(oldest) = contents.by_use.values().next().cloned()
+            && (contents.weight > self.limits.weight - entry.weight || !is_fresh(&contents.entries[&oldest]))
+        {
+            contents.remove(&oldest);
+        }
+        contents.uses += 1;
+        contents.weight += entry.weight;
+        entry.last_use = contents.uses;
+        contents.by_use.insert(entry.last_use, key.into());
+        let value = entry.value.clone();
+        contents.entries.insert(key.into(), entry);
+        value
+    }
+
+    pub fn forget(&self, key: &str) {
+        self.contents.lock().remove(key);
+    }
+
+    /// Forgets the keys that start with `prefix`, unless `is_kept` likes the rest of them.
+    pub fn forget_under(&self, prefix: &str, is_kept: impl Fn(&str) -> bool) {
+        let mut contents = self.contents.lock();
+        let under = contents.entries.range(prefix.to_owned()..).map(|(key, _)| key);
+        let unwanted = under.take_while(|key| key.starts_with(prefix)).filter(|key| !is_kept(&key[prefix.len()..]));
+        for key in Vec::from_iter(unwanted.cloned()) {
+            contents.remove(&key);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::time::Duration;
+
+    use ferroflow_tensor::status;
+
+    use super::*;
+
+    fn cache() -> Cache<u64> {
+        Cache::new(CacheLimits { weight: 10, age: Duration::from_secs(600) })
+    }
+
+    #[test]
+    fn the_least_recently_used_goes_first() {
+        let cache = cache();
+        let calls = [("a", 4), ("b", 4), ("a", 4), ("c", 4), ("a", 4), ("b", 4), ("huge", 11), ("a", 4), ("huge", 11)];
+        let answers = calls.iter().zip(0..).map(|((key, weight), call)| cache.get(key, *weight, || Ok(call)).unwrap());
+        assert_eq!(Vec::from_iter(answers), [0, 1, 0, 3, 0, 5, 6, 0, 8]);
+        assert_eq!(cache.contents.lock().weight, 8);
+    }
+
+    #[test]
+    fn age_counts_from_the_fetch() {
+        let (cache, start) = (cache(), Instant::now());
+        let at = |key, seconds| cache.get_at(start + Duration::from_secs(seconds), key, 1, || Ok(seconds)).unwrap();
+        assert_eq!([at("b", 0), at("a", 1), at("a", 601), at("a", 602)], [0, 1, 1, 602]);
+        assert_eq!(cache.contents.lock().entries.len(), 1);
+    }
+
+    #[test]
+    fn errors_and_what_is_forgotten_during_its_fetch_are_not_kept() {
+        let cache = cache();
+        assert!(cache.get("a/1", 1, || Err(status!("no"))).is_err());
+        let forgetting = || {
+            cache.forget_under("a/", |_| false);
+            Ok(1)
+        };
+        assert_eq!([cache.get("a/1", 1, forgetting), cache.get("a/1", 1, || Ok(2))], [Ok(1), Ok(2)]);
+    }
+
+    #[test]
+    fn threads_share_one_fetch() {
+        let (cache, fetches) = (cache(), AtomicUsize::new(0));
+        let fetch = || {
+            fetches.fetch_add(1, Ordering::Relaxed);
+            while cache.contents.lock().uses < 4 {
+                std::thread::yield_now();
+            }
+            Ok(7)
+        };
+        std::thread::scope(|scope| {
+            (0..4).for_each(|_| _ = scope.spawn(|| assert_eq!(cache.get("a", 1, fetch), Ok(7))));
+        });
+        assert_eq!(fetches.into_inner(), 1);
+    }
+}

@@ -1,0 +1,152 @@
+//! Buckets as a file system. A directory exists where it has a marker, or where some key starts with its name.
+
+use std::io;
+use std::sync::Arc;
+
+use ferroflow_files::{FileSystem, RandomAccessFile, Stat, WritableFile, fs};
+use ferroflow_tensor::{Code, Result, bail, ensure};
+use parking_lot::Mutex;
+
+use crate::buckets::{Buckets, not_found};
+use crate::object::Object;
+use crate::reading::Reading;
+use crate::settings::Variables;
+use crate::writing::Writing;
+
+/// The most that S3 copies in one request.
+const MAX_COPY_LEN: u64 = 5 << 30;
+
+/// Serves both schemes, which share the caches. By default it reads the environment when it is first used.
+#[derive(Default)]
+pub struct Cloud(Mutex<Option<Arc<Buckets>>>);
+
+impl Cloud {
+    /// With these variables in the place of the environment's.
+    pub fn with_variables(variables: impl IntoIterator<Item = (String, String)>) -> Result<Cloud> {
+        Ok(Cloud(Mutex::new(Some(Arc::new(Buckets::new(Variables::new(variables))?)))))
+    }
+
+    fn locate(&self, path: &str) -> Result<(Arc<Buckets>, Object)> {
+        let object = Object::parse(path)?;
+        let buckets = match &mut *self.0.lock() {
+            Some(buckets) => buckets.clone(),
+            absent => absent.insert(Arc::new(Buckets::new(Variables::of_process())?)).clone(),
+        };
+        Ok((buckets, object))
+    }
+}
+
+/// Whether a name is a directory's, or `None` if it is free. A writer who may not read takes every name for free.
+fn is_directory(buckets: &Buckets, object: &Object) -> Result<Option<bool>> {
+    match buckets.find(object) {
+        Err(status) if matches!(status.code(), Code::NotFound | Code::PermissionDenied) => Ok(None),
+        found => found.map(|version| Some(version.stat.is_dir)),
+    }
+}
+
+/// The services would let a file have children, which no listing could then tell apart from it.
+fn check_ancestors(buckets: &Buckets, object: &Object) -> Result<()> {
+    for ancestor in object.ancestors().filter(|ancestor| !ancestor.key.is_root()) {
+        match is_directory(buckets, &ancestor)? {
+            Some(true) => break,
+            Some(false) => bail!(FailedPrecondition, "{ancestor}; Not a directory"),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_writable(buckets: &Buckets, object: &Object) -> Result<()> {
+    let is_taken = object.key.is_root() || is_directory(buckets, object)? == Some(true);
+    ensure!(!is_taken, FailedPrecondition, "{object}; Is a directory");
+    check_ancestors(buckets, object)
+}
+
+/// The error for a name that has no listing.
+fn no_directory<T>(buckets: &Buckets, object: &Object) -> Result<T> {
+    ensure!(buckets.find_now(object)?.stat.is_dir, FailedPrecondition, "{object}; Not a directory");
+    Err(not_found(object))
+}
+
+impl FileSystem for Cloud {
+    fn open(&self, path: &str) -> Result<Box<dyn RandomAccessFile>> {
+        let (buckets, object) = self.locate(path)?;
+        Ok(Box::new(Reading::open(&buckets, &object)?))
+    }
+
+    fn create(&self, path: &str, append: bool) -> Result<Box<dyn WritableFile>> {
+        let (buckets, object) = self.locate(path)?;
+        check_writable(&buckets, &object)?;
+        let mut file = Writing::new(&buckets, &object);
+        match append.then(|| Reading::open(&buckets, &object)) {
+            Some(Ok(present)) => fs::pour(&present, &mut file)?,
+            Some(Err(status)) if status.code() != Code::NotFound => return Err(status),
+            _ => {}
+        }
+        Ok(Box::new(file))
+    }
+
+    fn stat(&self, path: &str) -> Result<Stat> {
+        let (buckets, object) = self.locate(path)?;
+        Ok(buckets.find(&object)?.stat)
+    }
+
+    fn children(&self, path: &str) -> Result<Vec<String>> {
+        let (buckets, object) = self.locate(path)?;
+        match buckets.children(&object) {
+            Err(status) if status.code() == Code::NotFound => no_directory(&buckets, &object),
+            names => Ok(names?.to_vec()),
+        }
+    }
+
+    fn create_dir(&self, path: &str) -> Result<()> {
+        let (buckets, object) = self.locate(path)?;
+        ensure!(is_directory(&buckets, &object)?.is_none(), AlreadyExists, "{object}; File exists");
+        if object.key.is_root() {
+            return no_directory(&buckets, &object);
+        }
+        check_ancestors(&buckets, &object)?;
+        buckets.upload(&object.marker(), &mut io::empty(), 0)
+    }
+
+    fn remove_file(&self, path: &str) -> Result<()> {
+        let (buckets, object) = self.locate(path)?;
+        Reading::open(&buckets, &object)?;
+        buckets.delete(&object)
+    }
+
+    fn remove_dir(&self, path: &str) -> Result<()> {
+        let (buckets, object) = self.locate(path)?;
+        let Some(names) = buckets.network.list(&object, 1)? else { return no_directory(&buckets, &object) };
+        ensure!(names.is_empty(), FailedPrecondition, "{object}; Directory not empty");
+        ensure!(!object.key.is_root(), FailedPrecondition, "{object} is a bucket, which is not removed");
+        buckets.delete(&object.marker())
+    }
+
+    /// A copy and a removal, so for a moment both files are there.
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let ((buckets, from), to) = (self.locate(from)?, Object::parse(to)?);
+        let source = Reading::open(&buckets, &from)?;
+        if from == to {
+            return Ok(());
+        }
+        check_writable(&buckets, &to)?;
+        let len = source.version.stat.len;
+        // Some servers that imitate Google's take the request for a copy as an empty upload, so the result is checked.
+        let is_copied = from.bucket == to.bucket && len <= MAX_COPY_LEN && {
+            buckets.copy(&from, &to)?;
+            buckets.find(&to)?.stat.len == len
+        };
+        if !is_copied {
+            let mut target = Writing::new(&buckets, &to);
+            fs::pour(&source, &mut target)?;
+            target.flush()?;
+        }
+        buckets.delete(&from)
+    }
+
+    /// TensorFlow I/O's plugin, for one, brings an `s3://` of its own.
+    fn is_replaceable(&self) -> bool {
+        true
+    }
+}
