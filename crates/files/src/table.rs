@@ -5,7 +5,7 @@
 
 use ferroflow_proto::Bytes;
 use ferroflow_proto::prost::encoding::{decode_varint, encode_varint};
-use ferroflow_tensor::{Result, Status, bail, ensure, status, try_vec};
+use ferroflow_tensor::{Result, Status, bail, ensure, status, try_reserve, try_vec};
 
 use crate::{RandomAccessFile, WritableFile, checksum, fs};
 
@@ -19,6 +19,8 @@ const SNAPPY: u8 = 1;
 const SNAPPY_MAX_RATIO: usize = 22;
 const BLOCK_LEN: usize = 1 << 18;
 const RESTART_INTERVAL: usize = 16;
+/// A key is stored whole at each restart, so the keys of a block cannot be many times as long as the block.
+const KEYS_MAX_RATIO: usize = 4 * RESTART_INTERVAL;
 
 type Entries = Vec<(Vec<u8>, Bytes)>;
 
@@ -42,6 +44,15 @@ impl Table {
         let mut places = &footer[..];
         let _filters = table.place(&mut places)?;
         table.index = table.block(places)?;
+        // Were blocks allowed to overlap, a small file could list one of them without end.
+        let mut end = 0;
+        for (_, place) in &table.index {
+            let (offset, len) = table.place(&mut &place[..])?;
+            if offset < end {
+                return Err(table.damage("blocks overlap"));
+            }
+            end = offset + (len + TRAILER_LEN) as u64;
+        }
         Ok(table)
     }
 
@@ -68,7 +79,7 @@ impl Table {
             SNAPPY => decompress(&bytes[..len]).map_err(|status| status.at(&self.path))?,
             _ => return Err(self.damage("bad block type")),
         };
-        parse(&block).ok_or_else(|| self.damage("bad entry in block"))
+        parse(&block)?.ok_or_else(|| self.damage("bad entry in block"))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
@@ -82,7 +93,9 @@ impl Table {
     pub fn entries(&self) -> Result<Entries> {
         let mut entries = Vec::new();
         for (_, place) in &self.index {
-            entries.extend(self.block(place)?);
+            let block = self.block(place)?;
+            entries.try_reserve(block.len())?;
+            entries.extend(block);
         }
         Ok(entries)
     }
@@ -100,19 +113,36 @@ fn decompress(compressed: &[u8]) -> Result<Bytes> {
     bail!(DataLoss, "corrupted compressed block contents")
 }
 
-fn parse(block: &Bytes) -> Option<Entries> {
+/// `None` for a damaged block.
+fn parse(block: &Bytes) -> Result<Option<Entries>> {
+    let Some(mut rest) = without_restarts(block) else { return Ok(None) };
+    let (mut entries, mut keys_len) = (Entries::new(), 0);
+    while !rest.is_empty() {
+        let previous = entries.last().map_or(&[][..], |entry| &entry.0);
+        let Some((shared, own, value)) = next_entry(&mut rest, previous) else { return Ok(None) };
+        keys_len += shared.len() + own.len();
+        if keys_len / KEYS_MAX_RATIO > block.len() {
+            return Ok(None);
+        }
+        let mut key = try_reserve(shared.len() + own.len())?;
+        key.extend(shared.iter().chain(own));
+        entries.try_reserve(1)?;
+        entries.push((key, block.slice_ref(value)));
+    }
+    Ok(Some(entries))
+}
+
+fn without_restarts(block: &[u8]) -> Option<&[u8]> {
     let (body, restarts) = block.split_last_chunk()?;
     let restarts_len = (u32::from_le_bytes(*restarts) as usize).checked_mul(4)?;
-    let mut rest = &body[..body.len().checked_sub(restarts_len)?];
-    let mut entries = Entries::new();
-    while !rest.is_empty() {
-        let mut number = || usize::try_from(decode_varint(&mut rest).ok()?).ok();
-        let (shared, own, value_len) = (number()?, number()?, number()?);
-        let previous = entries.last().map_or(&[][..], |entry| &entry.0);
-        let key = [previous.get(..shared)?, rest.split_off(..own)?].concat();
-        entries.push((key, block.slice_ref(rest.split_off(..value_len)?)));
-    }
-    Some(entries)
+    body.get(..body.len().checked_sub(restarts_len)?)
+}
+
+/// What an entry's key shares with the previous one, the rest of the key, and the value.
+fn next_entry<'a, 'b>(rest: &mut &'a [u8], previous: &'b [u8]) -> Option<(&'b [u8], &'a [u8], &'a [u8])> {
+    let mut number = || usize::try_from(decode_varint(rest).ok()?).ok();
+    let (shared, own, value_len) = (number()?, number()?, number()?);
+    Some((previous.get(..shared)?, rest.split_off(..own)?, rest.split_off(..value_len)?))
 }
 
 #[derive(Default)]
@@ -193,6 +223,28 @@ mod tests {
         assert!(table.entries().unwrap().into_iter().map(|(key, value)| (key, value.to_vec())).eq(entries));
         assert_eq!(table.get(b"key 200").unwrap().unwrap()[0], 200);
         assert_eq!([table.get(b"key 2000"), table.get(b"z")], [Ok(None), Ok(None)]);
+    }
+
+    #[test]
+    fn keys_cannot_dwarf_their_block() {
+        let block = |repeats| {
+            let (first, same_key) = ([&[0, 0x80, 0x08, 0][..], &[b'k'; 1024]].concat(), [0x80, 0x08, 0, 0]);
+            Bytes::from([first, same_key.repeat(repeats), vec![0; 4]].concat())
+        };
+        assert_eq!(parse(&block(RESTART_INTERVAL)).unwrap().unwrap().len(), RESTART_INTERVAL + 1);
+        assert_eq!(parse(&block(1000)), Ok(None));
+    }
+
+    #[test]
+    fn a_block_cannot_be_listed_twice() {
+        let (mut file, mut offset) = (fs::create("ram://twice").unwrap(), 0);
+        let (place, mut index) =
+            (BlockBuilder::default().write(&mut *file, &mut offset).unwrap(), BlockBuilder::default());
+        [b"a", b"b"].iter().for_each(|key| index.add(*key, &place).unwrap());
+        let mut footer = [place, index.write(&mut *file, &mut offset).unwrap()].concat();
+        footer.resize(FOOTER_LEN - MAGIC.len(), 0);
+        file.append(&[&footer[..], &MAGIC].concat()).and_then(|()| file.close()).unwrap();
+        assert!(Table::open("ram://twice").is_err_and(|status| status.message().contains("overlap")));
     }
 
     #[test]
