@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ferroflow_core::graph::{self as core, ImportOptions};
+use ferroflow_core::memory::require_room_to_decode;
 use ferroflow_proto::{GraphDef, Message};
 use ferroflow_runtime::{SharedGraph, registry};
 use ferroflow_tensor::{DType, PartialShape, Result, status};
@@ -61,6 +62,7 @@ impl Graph {
 
     #[doc(hidden)]
     pub fn parse(bytes: &[u8]) -> Result<GraphDef> {
+        require_room_to_decode([bytes])?;
         GraphDef::decode(bytes).map_err(|error| status!("Invalid GraphDef: {error}"))
     }
 

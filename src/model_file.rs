@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use ferroflow_core::memory::require_room;
 use ferroflow_files::fs;
 use ferroflow_proto::{Bytes, text};
 use ferroflow_tensor::{Result, Status, status};
@@ -12,6 +13,9 @@ pub fn read_message(file: &str, full_name: &str, is_text: bool) -> Result<Bytes>
         return fs::read(file).map(Bytes::from);
     }
     let contents = fs::read_text(file)?;
+    // A field takes a line or less, and far more room once it is parsed. Strings take no more than their text.
+    let fields = contents.bytes().filter(|byte| b":{,".contains(byte)).count();
+    require_room(fields.saturating_mul(512).saturating_add(2 * contents.len()), 1, "parsing the text")?;
     text::to_binary(full_name, &contents).map(Bytes::from).map_err(|error| unparseable(file, "text", &error))
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use ferroflow_core::graph::ImportOptions;
+use ferroflow_core::memory::require_room_to_decode;
 use ferroflow_files::{fs, path};
 use ferroflow_proto::collection_def::Kind;
 use ferroflow_proto::prost::DecodeError;
@@ -23,6 +24,8 @@ const ASSETS_COLLECTION: &str = "saved_model_assets";
 const META_GRAPHS: u32 = 2;
 const META_INFO: u32 = 1;
 const TAGS: u32 = 4;
+/// That of a `MetaGraphDef`'s graph.
+const GRAPH_DEF: u32 = 2;
 
 /// The fields of a `MetaGraphDef` that loading needs. The others, such as the object graph, can be most of the file.
 #[derive(Message)]
@@ -76,6 +79,7 @@ impl SavedModel {
         let (file, contents) = read_model(folder)?;
         let damaged = |error: DecodeError| unparseable(&file, "binary", &error);
         let meta_graph_def = select(tagged_graphs(&contents).map_err(damaged)?, tags, &file)?;
+        require_room_to_decode(fields(&meta_graph_def, GRAPH_DEF).map_err(damaged)?.iter().map(|graph| &**graph))?;
         let mut meta_graph = MetaGraph::decode(meta_graph_def.clone()).map_err(damaged)?;
 
         let session = Session::new(graph, options)?;

@@ -40,7 +40,9 @@ impl TF_Buffer {
     }
 
     pub(crate) fn of_message(message: &impl Message) -> Result<Self> {
-        Self::copy_of(&message.encode_to_vec())
+        let mut bytes = ferroflow_tensor::try_reserve(message.encoded_len())?;
+        message.encode_raw(&mut bytes);
+        Self::copy_of(&bytes)
     }
 
     pub(crate) fn check_empty(&self) -> Result<()> {
@@ -55,7 +57,9 @@ impl TF_Buffer {
     }
 
     pub(crate) fn set_message(&mut self, message: &impl Message) -> Result<()> {
-        self.set(&message.encode_to_vec())
+        self.check_empty()?;
+        *self = Self::of_message(message)?;
+        Ok(())
     }
 
     /// Parses the contents as the message whose type is called `kind`.

@@ -3,6 +3,7 @@
 pub mod device;
 pub mod graph;
 pub mod kernel;
+pub mod memory;
 
 /// Everything that an op's file needs.
 pub mod prelude {
@@ -11,4 +12,5 @@ pub mod prelude {
 
     pub use crate::graph::{NodeInfo, ShapeAndType};
     pub use crate::kernel::{Context, Kernel, Registry, ShapeContext, Variable, kernel, shapes};
+    pub use crate::memory::require_room;
 }

@@ -35,6 +35,7 @@ fn partition(cx: &mut Context) -> Result<()> {
     let slices = data.clone().reshaped(Shape::new(&[partitions.len()]).then(slice_shape(data, partitions)?))?;
     let partitions = partitions.ints()?;
     check_indices(&partitions, cx.output_count())?;
+    require_room(partitions.len(), 3 * size_of::<i64>(), "partitioning")?;
     let mut members = vec![Vec::new(); cx.output_count()];
     (0..).zip(&*partitions).for_each(|(position, &partition)| members[partition as usize].push(position));
     members

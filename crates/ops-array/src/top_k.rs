@@ -103,6 +103,9 @@ fn best_columns(pool: &Pool, input: &Tensor, k: usize, kept: usize) -> Result<Ve
     let (input, width) = (comparable(input)?, input.last_dim());
     ensure!(width <= i32::MAX as usize, "the last dimension must fit in an int32, got {width}");
     let mut columns = try_vec(0, input.len() / width.max(1) * kept)?;
+    // Each thread keeps up to twice k keys.
+    let busy = pool.threads().min(input.len() / width.max(1));
+    require_room(busy * k, 4 * size_of::<u128>(), "selecting")?;
     dispatch!([f32, i32, i64, f64, u64], input.dtype(), T => input.data().map(|from| fill::<T>(pool, &mut columns, from, [width, k, kept])))?;
     Ok(columns)
 }

@@ -30,13 +30,14 @@ impl Classes {
     fn by_key<K: Hash + Eq>(keys: impl ExactSizeIterator<Item = Option<K>>) -> Result<Classes> {
         /// Room for more classes than this is made only once they turn up, since a small table stays in cache.
         const EXPECTED: usize = 4096;
-        let (mut of, mut firsts) = (try_reserve(keys.len())?, Vec::new());
+        let (mut of, mut firsts) = (try_reserve(keys.len())?, try_reserve(keys.len())?);
         let mut seen = HashMap::with_capacity(keys.len().min(EXPECTED));
         for (position, key) in (0..).zip(keys) {
             let next = firsts.len() as i64;
             let class = key.map_or(next, |key| *seen.entry(key).or_insert(next));
             if class == next {
                 firsts.push(position);
+                seen.try_reserve(1).map_err(|_| status!(ResourceExhausted, "out of memory for the distinct values"))?;
             }
             of.push(class);
         }

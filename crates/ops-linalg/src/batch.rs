@@ -188,6 +188,10 @@ impl Job<'_> {
         let (entries, width) =
             (checked_product(&self.batch)?, lens.iter().fold(0, |sum, &len| len.saturating_add(sum)));
         let mut all = Tensor::for_overwrite(T::DTYPE, [entries, width])?;
+        // An algorithm works on a few copies of its matrices and results, on each thread.
+        let loaded: usize = inputs.iter().map(|input| input.shape().iter().rev().take(2).product::<usize>()).sum();
+        let busy = pool.threads().min(entries);
+        require_room(width.saturating_add(loaded), 6 * busy * size_of::<T>(), "working on a matrix")?;
         let cost = width.saturating_mul(inputs[0].last_dim()).saturating_add(500);
         pool.try_for_chunks(all.data_mut::<T>()?, width, cost, |first, chunk| {
             for (entry, row) in (first..).zip(chunk.chunks_exact_mut(width)) {

@@ -212,7 +212,11 @@ pub unsafe extern "C" fn TF_GraphToGraphDef(
     output_graph_def: Option<&mut TF_Buffer>,
     status: Option<&mut TF_Status>,
 ) {
-    guard(status, (), || required(output_graph_def, "output_graph_def")?.set(&shared(graph, "graph")?.to_graph_def()))
+    guard(status, (), || {
+        let (buffer, graph) = (required(output_graph_def, "output_graph_def")?, shared(graph, "graph")?.read());
+        graph.require_room_to_export()?;
+        buffer.set_message(&graph.to_graph_def())
+    })
 }
 
 /// Fills an empty buffer with the serialized OpDef of an op, or the signature of one of the graph's functions.

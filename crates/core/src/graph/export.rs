@@ -1,8 +1,10 @@
 //! Writes a graph as a `GraphDef`.
 
 use ferroflow_proto::{GraphDef, NodeDef};
+use ferroflow_tensor::Result;
 
 use super::{Graph, NodeId, NodeInfo, Port};
+use crate::memory::require_room;
 
 impl NodeInfo {
     /// The node as a message, with the given list of inputs.
@@ -31,6 +33,13 @@ impl Graph {
         let data = node.inputs.iter().map(|&port| self.port_name(port));
         let control = node.control_inputs.iter().map(|&source| format!("^{}", self.node(source).info.name));
         node.info.to_node_def(data.chain(control).collect())
+    }
+
+    /// Fails unless there is memory for [`to_graph_def`](Self::to_graph_def). Tensors are shared, and take none.
+    pub fn require_room_to_export(&self) -> Result<()> {
+        let in_functions: usize = self.library.functions().map(|function| function.def.node_def.len()).sum();
+        let edges: usize = self.nodes().iter().map(|node| node.inputs.len() + node.control_inputs.len()).sum();
+        require_room(16 * (self.nodes().len() + in_functions) + edges, 128, "exporting the graph")
     }
 
     /// The nodes are in the order of their creation, so a graph that grows only appends to its `GraphDef`.

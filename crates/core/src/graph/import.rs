@@ -11,6 +11,7 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::{Attrs, GRAPH_DEF_VERSION, Graph, NodeId, NodeInfo, Port, get_attr};
+use crate::memory::require_room;
 
 /// The attribute that lists the nodes that a node shares its device with, each as [`COLOCATION_PREFIX`] and a name.
 pub const COLOCATION_ATTR: &str = "_class";
@@ -121,6 +122,9 @@ impl Graph {
 fn import(graph: &mut Graph, def: GraphDef, options: &ImportOptions) -> Result<ImportResults> {
     let (mut nodes, versions) = (def.node, def.versions.unwrap_or_default());
     check_versions(&versions)?;
+    // For the lists of names and edges. The nodes themselves ask as they are added.
+    let inputs: usize = nodes.iter().map(|node| node.input.len()).sum();
+    require_room(4 * (nodes.len() + graph.nodes().len()) + inputs, 96, "importing the graph")?;
     graph.library.extend(def.library.unwrap_or_default())?;
 
     let names: Vec<String> = nodes.iter_mut().map(|node| take(&mut node.name)).collect();

@@ -24,11 +24,14 @@ pub use self::import::{
 };
 pub use self::library::{Function, Library};
 pub use self::node::{Node, NodeId, NodeInfo, Port, PortType, PortTypes, ShapeAndType, StaticInfo, Use};
-pub use self::op_def::{MAX_PORTS, OP_LIST, arg_len, arg_types, builtin_op, complete_attrs, custom_ops, register_op, registered_op};
+pub use self::op_def::{
+    MAX_PORTS, OP_LIST, arg_len, arg_types, builtin_op, complete_attrs, custom_ops, register_op, registered_op,
+};
 pub use self::tensor_proto::{
     shape_from_proto, shape_to_proto, tensor_from_proto, tensor_proto_shape, tensor_to_proto,
 };
 use crate::kernel::{Registry, ShapeContext};
+use crate::memory::require_room;
 
 /// The GraphDef version that TensorFlow 2.21 writes.
 pub const GRAPH_DEF_VERSION: i32 = 2474;
@@ -124,6 +127,7 @@ impl Graph {
         for (index, &port) in inputs.iter().enumerate().filter(|(_, port)| **port != Port::UNSET) {
             self.check_edge(port, &info, index)?;
         }
+        self.make_room(inputs.len() + control_inputs.len() + info.outputs.len())?;
         let outputs = self.infer(&info, inputs)?;
 
         for (input, port) in inputs.iter().enumerate().filter(|(_, port)| **port != Port::UNSET) {
@@ -152,6 +156,18 @@ impl Graph {
             let latest = self.latest_attrs.entry(Arc::as_ptr(&info.def).addr()).or_default();
             if *latest == info.attrs { info.attrs = latest.clone() } else { *latest = info.attrs.clone() }
         }
+    }
+
+    /// Every so many nodes, and for one with many edges, makes sure of the memory that adding them takes.
+    fn make_room(&mut self, edges: usize) -> Result<()> {
+        const BATCH: usize = 256;
+        let len = self.nodes.len();
+        if len % BATCH == BATCH - 1 {
+            self.nodes.try_reserve(BATCH)?;
+            // The table of names, the uses of a node or a caller's list of nodes may double on the way.
+            require_room(BATCH * 4096 + len * 128, 1, "adding to the graph")?;
+        }
+        require_room(edges, 2 * size_of::<StaticInfo>(), "adding to the graph")
     }
 
     fn check_edge(&self, source: Port, info: &NodeInfo, index: usize) -> Result<()> {

@@ -22,6 +22,8 @@ impl<'a> Indices<'a> {
     pub fn of_shape(all: &'a [i64], [len, rank]: [usize; 2]) -> Result<Indices<'a>> {
         // Rows without coordinates take no memory, so nothing else would bound the loops over them.
         ensure!(rank > 0 || len <= 1, "a sparse scalar cannot have {len} entries");
+        // The ops keep a few lists with a number for each entry.
+        require_room(len, 6 * size_of::<usize>(), "working on a sparse tensor")?;
         Ok(Indices { all, len, rank })
     }
 
