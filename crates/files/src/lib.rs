@@ -1,7 +1,7 @@
 //! File systems by URI scheme, and TensorFlow's file formats: records, sorted tables and checkpoints.
 
 pub mod checkpoint;
-mod checksum;
+pub mod checksum;
 mod file_system;
 pub mod fs;
 mod glob;
@@ -9,6 +9,6 @@ mod local;
 pub mod path;
 mod ram;
 pub mod record;
-mod table;
+pub mod table;
 
 pub use file_system::{FileSystem, RandomAccessFile, Stat, Undeleted, WritableFile, read_slice, register, resolve, schemes};
