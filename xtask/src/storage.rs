@@ -1,0 +1,99 @@
+//! Runs the tests of tests/storage, which need a file system plugin and, for the buckets, a server.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::targets::{Language, Target, command_of};
+use crate::workspace::{cargo, in_workspace, python_with, root, run, target};
+
+/// `tests/storage/server.py`, which ends when its input does.
+pub struct Server {
+    process: Child,
+    port: String,
+}
+
+impl Server {
+    /// Installs moto under `target/` if it is not there.
+    pub fn start() -> Result<Server> {
+        let python = python_with("tests/storage/requirements.txt", &target().join("moto"))?;
+        let mut command = in_workspace(python);
+        command.arg("tests/storage/server.py").stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut process, mut port) = (command.spawn().context("cannot start the storage server")?, String::new());
+        BufReader::new(process.stdout.as_mut().context("the server has no output")?).read_line(&mut port)?;
+        ensure!(!port.is_empty(), "the storage server did not start");
+        Ok(Server { process, port: port.trim().into() })
+    }
+
+    /// Runs the Rust tests that need the server. The whole workspace is named so that nothing is built again.
+    pub fn test_rust(&self) -> Result<()> {
+        run(confine(cargo().args(["test", "--workspace", "--test", "buckets", "--", "--ignored"]), Some(self)))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // This closes its input first.
+        _ = self.process.wait();
+    }
+}
+
+/// Keeps a test on this machine, and away from its user's own cloud settings.
+fn confine<'a>(command: &'a mut Command, server: Option<&Server>) -> &'a mut Command {
+    for (name, _) in env::vars_os() {
+        if ["AWS_", "GCS_", "GOOGLE_", "S3_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    let endpoint = format!("http://127.0.0.1:{}", server.map_or("9", |server| &server.port));
+    command.envs(["AWS_ENDPOINT_URL_S3", "GOOGLE_BASE_URL"].map(|name| (name, &endpoint)));
+    command.envs(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "GOOGLE_BEARER_TOKEN"].map(|name| (name, "test")));
+    command.env("NO_PROXY", "127.0.0.1").envs(server.map(|server| ("TEST_STORAGE_PORT", &server.port)))
+}
+
+fn compile(name: &str, include: &Path, flags: &[&str]) -> Result<PathBuf> {
+    let output = target().join("storage-programs").join(name);
+    fs::create_dir_all(output.parent().unwrap_or(&output))?;
+    let mut command = command_of(Target::new(None)?.compiler(Language::C).context("there is no compiler")?);
+    command.args(["-std=gnu11", "-g", "-Wall", "-Wextra", "-Werror", "-isystem"]).arg(include).arg("-o").arg(&output);
+    run(command.arg(root().join(format!("tests/storage/{name}.c"))).args(flags))?;
+    Ok(output)
+}
+
+/// Runs the programs whose paths contain `filter` on the library in `ours`, and returns how many runs that made. With
+/// `reference`, the plugin is compiled against TensorFlow's header, and that one file is given to both libraries.
+pub fn test(ours: &Path, reference: Option<&Path>, server: Option<&Server>, filter: Option<&str>) -> Result<usize> {
+    let mut names = Vec::from_iter(["file_systems", "refusals"].into_iter().chain(server.map(|_| "cloud")));
+    names.retain(|name| format!("tests/storage/{name}.c").contains(filter.unwrap_or_default()));
+    if names.is_empty() {
+        return Ok(0);
+    }
+    let plugin = compile("plugin", &reference.unwrap_or(root()).join("include"), &["-shared", "-fPIC"])?;
+    let (scratch, search) = (plugin.with_file_name("tmp"), format!("-L{}", ours.display()));
+    let stock = reference.map(|folder| (folder.join("lib"), "-DREFERENCE", " on TensorFlow"));
+    let mut runs = 0;
+    for (library, define, label) in [(ours.to_owned(), "-UREFERENCE", "")].into_iter().chain(stock) {
+        for name in names.iter().filter(|name| label.is_empty() || **name != "cloud") {
+            // Linking against TensorFlow is slow, so the loader's path alone decides which library a program gets.
+            let program = compile(name, &root().join("include"), &[define, &search, "-ltensorflow", "-ldl"])?;
+            if scratch.exists() {
+                fs::remove_dir_all(&scratch)?;
+            }
+            fs::create_dir(&scratch)?;
+            let mut command = in_workspace(program);
+            command.env("LD_LIBRARY_PATH", &library).env("TEST_TMPDIR", &scratch).env("TEST_PLUGIN", &plugin);
+            let output = confine(&mut command, server).output()?;
+            let (title, errors) = (format!("tests/storage/{name}.c{label}"), String::from_utf8_lossy(&output.stderr));
+            ensure!(output.status.success(), "{title} ... FAILED: {}\n{errors}", output.status);
+            println!("{title} ... ok");
+            runs += 1;
+        }
+    }
+    if server.is_none() && reference.is_none() {
+        println!("gs:// and s3:// were left out: --cloud adds them");
+    }
+    Ok(runs)
+}
