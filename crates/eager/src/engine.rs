@@ -98,6 +98,7 @@ impl Engine {
         let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
         let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
         let environment = Environment::new(shared_pool(config), Some(compiler.clone()));
+        environment.config.get_or_init(|| config.clone());
         let step = Mutex::new(Run::new(environment.clone(), None, None));
         let (first, idle, generation, stateful, collected) = Default::default();
         Engine { compiler, environment, step, first, idle, generation, stateful, collected }
@@ -208,7 +209,8 @@ impl Engine {
         let mut info = NodeInfo::new(name.clone(), def, call.recipe.attrs(call.definition.get())?)?;
         let has_refs = info.inputs.iter().chain(&info.outputs).any(|port| port.is_ref);
         ensure!(!has_refs, "{name} takes or gives a ref, which eager execution does not have: use resource variables");
-        Arc::make_mut(&mut info.attrs).retain(|name, _| info.def.attr.iter().any(|def| def.name == *name));
+        Arc::make_mut(&mut info.attrs)
+            .retain(|name, _| name == "_kernel" || info.def.attr.iter().any(|def| def.name == *name));
         let instance = NameAttrList { name: name.clone(), attr: (*info.attrs).clone() };
         let key = info.def.is_stateful.then(|| instance.encode_to_vec());
         if let Some(prepared) = key.as_ref().and_then(|key| self.stateful.lock().get(key).cloned()) {
@@ -224,14 +226,8 @@ impl Engine {
 
     fn body(&self, info: &NodeInfo, instance: &NameAttrList) -> Result<Body> {
         if let Some(op) = registry().get(info.op()) {
-            for &(attr, dtypes) in op.type_limits() {
-                let dtype = info.attr(attr)?;
-                ensure!(
-                    dtypes.contains(dtype),
-                    NotFound,
-                    "Could not find device for node: no kernel takes {attr}={dtype}"
-                );
-            }
+            op.check(info.op(), &info.attrs)
+                .map_err(|status| status!(NotFound, "Could not find device for node: {}", status.message()))?;
             match op.kernel(info) {
                 // The planner carries out the ops that have no kernel of their own, or says that it cannot.
                 Err(status) if status.code() == Code::Unimplemented => {}

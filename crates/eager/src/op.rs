@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use ferroflow_core::device::DeviceName;
-use ferroflow_core::graph::{Attrs, ToAttr, arg_len, builtin_op};
+use ferroflow_core::graph::{Attrs, ToAttr, arg_len, registered_op};
 use ferroflow_core::kernel::Cancellation;
 use ferroflow_proto::{NameAttrList, OpDef, op_def::ArgDef};
 use ferroflow_tensor::{Result, ensure, status};
@@ -44,7 +44,7 @@ impl Definition {
     }
 }
 
-/// [`builtin_op`] without its search: the first op that hashes to a place keeps it.
+/// [`registered_op`] without its search: the first op that hashes to a place keeps it.
 #[inline]
 fn find_builtin(name: &str) -> Option<&'static Arc<OpDef>> {
     const PLACES: usize = 2048;
@@ -54,7 +54,7 @@ fn find_builtin(name: &str) -> Option<&'static Arc<OpDef>> {
     let place = &places[hasher.hash_one(name) as usize % PLACES];
     match place.get() {
         Some(def) if def.name == name => Some(def),
-        _ => builtin_op(name).inspect(|def| _ = place.set(def)),
+        _ => registered_op(name).inspect(|def| _ = place.set(def)),
     }
 }
 

@@ -77,9 +77,11 @@ impl Session {
     pub fn new(graph: SharedGraph, config: &ConfigProto) -> Result<Session> {
         let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
         let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
+        let environment = Environment::new(shared_pool(config), Some(compiler.clone()));
+        environment.config.get_or_init(|| config.clone());
         Ok(Session {
             graph,
-            environment: Environment::new(shared_pool(config), Some(compiler.clone())),
+            environment,
             compiler,
             plans: RwLock::default(),
             devices: local_devices(config)?,

@@ -14,7 +14,7 @@ mod reduce;
 use std::sync::Arc;
 
 use ferroflow_core::attrs;
-use ferroflow_core::graph::{NodeInfo, builtin_op};
+use ferroflow_core::graph::{NodeInfo, registered_op};
 use ferroflow_proto::NameAttrList;
 use ferroflow_tensor::{DType, Result};
 
@@ -57,7 +57,7 @@ impl<'a> Step<'a> {
 
     /// Adds a node of another op, with those attributes of this node that it defines too.
     fn like(&self, op: &str, inputs: &[Value]) -> Value<'a> {
-        let names = builtin_op(op).into_iter().flat_map(|def| &def.attr).map(|attr| &attr.name);
+        let names = registered_op(op).into_iter().flat_map(|def| &def.attr).map(|attr| &attr.name);
         let shared = names.filter_map(|name| Some((name.clone(), self.info.attrs.get(name)?.clone())));
         self.builder.op_with(op, inputs, shared.collect())
     }

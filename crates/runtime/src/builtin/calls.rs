@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use ferroflow_core::graph::builtin_op;
+use ferroflow_core::graph::registered_op;
 use ferroflow_core::kernel::Run;
 use ferroflow_core::prelude::*;
 use ferroflow_proto::NameAttrList;
@@ -30,7 +30,7 @@ pub(super) fn register(ops: &mut Registry) {
 
 /// Whether [`function_kernel`] makes the kernel of this op, which may be the name of a function.
 pub fn runs_functions(op: &str) -> bool {
-    CALLS.contains(&op) || BRANCHES.contains(&op) || LOOPS.contains(&op) || builtin_op(op).is_none()
+    CALLS.contains(&op) || BRANCHES.contains(&op) || LOOPS.contains(&op) || registered_op(op).is_none()
 }
 
 fn declared_shapes(cx: &mut ShapeContext) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ferroflow_core::graph::{NodeId, NodeInfo, Port, PortType, builtin_op};
+use ferroflow_core::graph::{NodeId, NodeInfo, Port, PortType, registered_op};
 use ferroflow_proto::NameAttrList;
 use ferroflow_tensor::{Result, ensure};
 use hashbrown::HashMap;
@@ -18,7 +18,7 @@ const MAX_NODES: usize = 1 << 20;
 pub fn callee(info: &NodeInfo) -> Result<Option<NameAttrList>> {
     Ok(match info.op() {
         "PartitionedCall" | "StatefulPartitionedCall" => Some(info.attr("f")?),
-        op if op == "SymbolicGradient" || builtin_op(op).is_none() => {
+        op if op == "SymbolicGradient" || registered_op(op).is_none() => {
             Some(NameAttrList { name: op.into(), attr: (*info.attrs).clone() })
         }
         _ => None,
