@@ -64,8 +64,6 @@ static void servers_and_plugins_are_unimplemented(void) {
   CHECK_ERROR(TF_UNIMPLEMENTED, "libraries");
   CHECK_EQ(TF_GetOpList(NULL).length, 0);
   TF_DeleteLibraryHandle(NULL);
-  TF_RegisterFilesystemPlugin("libfs.so", status);
-  CHECK_ERROR(TF_UNIMPLEMENTED, "plugins");
   CHECK(!TF_GraphImportGraphDefWithResultsNoSerialization(NULL, NULL, NULL, status));
   CHECK_ERROR(TF_UNIMPLEMENTED, "C++");
   CHECK_EQ(logged, 0);

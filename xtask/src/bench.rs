@@ -7,23 +7,15 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::targets::Target;
-use crate::workspace::{root, run, target};
+use crate::workspace::{python_with, root, run, target};
 
 /// `subject` is `models` or `ops`. Without a `python` that has the peers, they are installed under `target/`.
 pub fn bench(subject: &str, python: Option<PathBuf>, arguments: Vec<OsString>) -> Result<()> {
     let host = Target::new(None)?;
     let library = host.build("release")?.join(host.system.built_library());
     let work = target().join("bench");
-    let python = python.map_or_else(|| install_peers(work.join("python")), Ok)?;
+    let python = python.map_or_else(|| python_with("tools/bench/requirements.txt", &work.join("python")), Ok)?;
     let mut command = Command::new(python);
     command.current_dir(root()).args(["-m", "tools.bench", subject]).arg(library).arg("--work").arg(work);
     run(command.args(arguments))
-}
-
-fn install_peers(environment: PathBuf) -> Result<PathBuf> {
-    run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-    let python = environment.join("bin/python");
-    let requirements = root().join("tools/bench/requirements.txt");
-    run(Command::new(&python).args(["-m", "pip", "install", "--quiet", "--requirement"]).arg(requirements))?;
-    Ok(python)
 }

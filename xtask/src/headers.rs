@@ -31,6 +31,8 @@ const HEADERS: &[(&str, &[&str])] = &[
     ("eager/c_api", &["tensorflow/c/c_api.h"]),
     ("eager/c_api_experimental", &["tensorflow/c/c_api.h", "tensorflow/c/eager/c_api.h"]),
     ("eager/dlpack", &["tensorflow/c/eager/c_api.h"]),
+    ("env", &["tensorflow/c/tf_file_statistics.h", "tensorflow/c/tf_status.h"]),
+    ("logging", &[]),
     ("ferroflow", &["tensorflow/c/c_api.h"]),
 ];
 

@@ -11,6 +11,7 @@ mod licences;
 mod platforms;
 mod programs;
 mod skips;
+mod storage;
 mod surface;
 mod targets;
 mod wine;
@@ -41,6 +42,7 @@ usage: cargo xtask COMMAND
       --chart FILE      draw the models' results as SVG
   headers [--check]     write the generated headers in include/, or check that they are current
   test [NAME]           run the Rust tests, then the C tests and examples; NAME picks only some C programs
+      --cloud           also test gs:// and s3://, on a local server; installs moto from PyPI under target/
       --target TRIPLE   run only the C programs, on this target
       --valgrind        run only the C programs, under Valgrind
       --reference DIR   run only the C programs, against TensorFlow's own DIR/lib and DIR/include, and then
@@ -79,6 +81,7 @@ fn main() -> Result<()> {
         }
         Some("test") => {
             let options = programs::TestOptions {
+                cloud: args.contains("--cloud"),
                 valgrind: args.contains("--valgrind"),
                 target: args.opt_value_from_str("--target")?,
                 reference: args.opt_value_from_str("--reference")?,

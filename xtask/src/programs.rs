@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::targets::{Language, System, Target, command_of};
 use crate::workspace::{cargo, files_under, root, run};
-use crate::{skips, surface};
+use crate::{skips, storage, surface};
 
 const VALGRIND: [&str; 4] =
     ["--quiet", "--error-exitcode=1", "--leak-check=full", "--show-leak-kinds=definite,indirect"];
@@ -16,6 +16,7 @@ const VALGRIND: [&str; 4] =
 const LEAK_ERRORS: &str = "--errors-for-leak-kinds=definite,indirect";
 
 pub struct TestOptions {
+    pub cloud: bool,
     pub valgrind: bool,
     pub target: Option<String>,
     pub reference: Option<PathBuf>,
@@ -199,6 +200,11 @@ pub fn test(options: &TestOptions) -> Result<()> {
             None => target.build_for_tests()?,
         };
         let reference = options.reference.as_ref().map(std::path::absolute).transpose()?;
+        let server = options.cloud.then(storage::Server::start).transpose()?;
+        if let (Some(server), None, None) = (&server, &reference, &options.library) {
+            server.test_rust()?;
+        }
+        passed += storage::test(&ours, reference.as_deref(), server.as_ref(), options.filter.as_deref())?;
         passed += crate::cluster::test(&ours, reference.as_deref(), options.filter.as_deref())?;
     }
     ensure!(passed > 0, "no test matches the name");

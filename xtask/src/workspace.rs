@@ -42,6 +42,17 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// The interpreter of a virtual environment in `folder`, with the packages of a requirements file.
+pub fn python_with(requirements: &str, folder: &Path) -> Result<PathBuf> {
+    let python = folder.join("bin/python");
+    if !python.with_file_name("pip").exists() {
+        run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+    }
+    let install = ["-m", "pip", "install", "--quiet", "--no-compile", "--requirement", requirements];
+    run(in_workspace(&python).args(install))?;
+    Ok(python)
+}
+
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("cannot start {}", command.get_program().display()))?;

@@ -9,6 +9,7 @@ use object_store::list::PaginatedListStore;
 use object_store::multipart::MultipartStore;
 use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
 
+use crate::plain_urls;
 use crate::settings::{Patience, Variables};
 
 pub trait Store: ObjectStore + PaginatedListStore + MultipartStore {}
@@ -83,7 +84,7 @@ fn google(variables: &Variables, options: ClientOptions) -> Result<GoogleCloudSt
         for key in plain_http(&url, token.is_some()) {
             builder = builder.with_config(GoogleConfigKey::Client(key), "true");
         }
-        builder = builder.with_base_url(&url);
+        builder = builder.with_base_url(&url).with_http_connector(plain_urls::Connector);
     }
     Ok(builder)
 }

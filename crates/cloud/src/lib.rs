@@ -10,6 +10,7 @@ mod failure;
 mod file_system;
 mod network;
 mod object;
+mod plain_urls;
 mod reading;
 mod requests;
 mod settings;

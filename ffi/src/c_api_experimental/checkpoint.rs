@@ -6,8 +6,9 @@ use std::ptr;
 use ferroflow_files::checkpoint::{Checkpoint, Entry};
 use ferroflow_tensor::{Result, ensure};
 
+use crate::env::files::any_path;
 use crate::guard::{delete, guard, guard_new};
-use crate::pointers::{count, fill, item, shared, terminated, text};
+use crate::pointers::{count, fill, item, shared, terminated};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
@@ -29,7 +30,7 @@ pub unsafe extern "C" fn TF_NewCheckpointReader(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_CheckpointReader>> {
     guard_new(status, || {
-        let checkpoint = Checkpoint::open(text(filename, "filename")?)?;
+        let checkpoint = Checkpoint::open(any_path(filename, "filename")?)?;
         let names = checkpoint.entries().flat_map(|(name, _)| CString::new(name)).collect();
         Ok(TF_CheckpointReader { checkpoint, names })
     })

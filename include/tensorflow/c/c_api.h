@@ -578,6 +578,12 @@ void TF_AddWhileInputHack(struct TF_Graph *graph,
                           struct TF_Operation *dst,
                           TF_Status *status);
 
+// Loads a library that was written against `experimental/filesystem/filesystem_interface.h`, and registers its URI
+// schemes for the life of the process. A wrong ABI or a missing required entry is `TF_FAILED_PRECONDITION`, and a
+// scheme that is taken `TF_ALREADY_EXISTS`, except that a plugin may take over `gs` and `s3`. A refused scheme does
+// not keep the plugin's others from being registered.
+TF_CAPI_EXPORT void TF_RegisterFilesystemPlugin(const char *plugin_filename, TF_Status *status);
+
 // Returns a new function made of operations of `fn_body`, or NULL on failure.
 //
 // Its body is `opers`, or with a `num_opers` of -1 every operation but those of `inputs`. Each tensor that the body or
@@ -1072,9 +1078,6 @@ TF_CAPI_EXPORT TF_Buffer TF_GetOpList(struct TF_Library *_lib_handle);
 
 // Has no effect, as no library can be loaded.
 TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *_lib_handle);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT void TF_RegisterFilesystemPlugin(const char *_plugin_filename, TF_Status *status);
 
 // Fails with `TF_UNIMPLEMENTED`: the buffer would hold an object of TensorFlow's C++ code. Use
 // `TF_GraphImportGraphDefWithResults`.
