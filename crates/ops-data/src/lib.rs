@@ -14,6 +14,8 @@ mod source;
 
 use ferroflow_core::prelude::Registry;
 
+pub use optional::decode_optional;
+
 pub fn register(ops: &mut Registry) {
     batch::register(ops);
     iterator::register(ops);

@@ -18,6 +18,8 @@ mod variable;
 
 use ferroflow_core::prelude::Registry;
 
+pub use list::decode_list;
+
 pub fn register(ops: &mut Registry) {
     accumulator::register(ops);
     composite::register(ops);
