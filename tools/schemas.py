@@ -1,13 +1,15 @@
 """Writes the interface definitions that Ferroflow shares with TensorFlow.
 
 Run it with a Python that has TensorFlow 2.21. It writes the protobuf schemas (names and field numbers) to
-crates/proto/schemas, and the op definitions, without their prose, to crates/core/src/graph/op_defs.bin.
+crates/proto/schemas and crates/cluster/schemas, and the op definitions, without their prose, to
+crates/core/src/graph/op_defs.bin.
 """
 
 import ctypes
 import importlib
 import importlib.util
-from collections.abc import Iterator
+import mmap
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,11 @@ MODULES = {
     "framework": "api_def device_attributes function graph graph_debug_info kernel_def op_def resource_handle summary",
     "protobuf": "config meta_graph saved_model struct tensor_bundle tensorflow_server",
     "util": "event saved_tensor_slice",
+}
+# The wheel has no Python modules for the services, so their descriptors are read from the libraries.
+SERVICE_FILES = {
+    "libtensorflow_cc.so.2": "eager_service master worker",
+    "libtensorflow_framework.so.2": "named_tensor remote_tensor_handle",
 }
 INTERNAL_OPS = """
     _Arg _Retval _Send _Recv _HostSend _HostRecv _FusedConv2D _FusedMatMul _FusedBatchNormEx
@@ -81,24 +88,45 @@ def schema_files() -> Iterator[Any]:
             yield descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
 
 
-def write_schemas() -> None:
-    for file in schema_files():
+def wheel_file(name: str) -> Path:
+    package = importlib.util.find_spec("tensorflow")
+    assert package and package.origin, "TensorFlow is not installed"
+    return Path(package.origin).with_name(name)
+
+
+def service_files() -> Iterator[Any]:
+    """An embedded descriptor starts with its file's name and ends with its syntax."""
+    end_mark = b"b\x06proto3"
+    for library, names in SERVICE_FILES.items():
+        with wheel_file(library).open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            for name in names.split():
+                path = f"tensorflow/core/protobuf/{name}.proto".encode()
+                start = data.find(b"\n" + bytes([len(path)]) + path + b"\x12")
+                end = data.find(end_mark, start) + len(end_mark)
+                file = descriptor_pb2.FileDescriptorProto.FromString(data[start:end])
+                file.dependency[:] = [name for name in file.dependency if not name.endswith("error_codes.proto")]
+                for field in (field for message in file.message_type for field in message.field):
+                    if field.type_name == ".tensorflow.error.Code":
+                        field.type, field.type_name = Field.TYPE_INT32, ""
+                yield file
+
+
+def write_schemas(files: Iterable[Any], crate: str) -> None:
+    for file in files:
         lines = [f'syntax = "{file.syntax or "proto2"}";', f"package {file.package};"]
         for index, name in enumerate(file.dependency):
             lines.append(f'import {"public " * (index in file.public_dependency)}"{name}";')
         messages = [message_lines(message, file.syntax != "proto3") for message in file.message_type]
         for definition in [*map(enum_lines, file.enum_type), *messages]:
             lines += ["", *definition]
-        path = ROOT / "crates/proto/schemas" / file.name
+        path = ROOT / "crates" / crate / "schemas" / file.name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(lines) + "\n")
 
 
 def library_op_list() -> bytes:
     """TF_GetAllOpList of the wheel's C library. Importing the Python package would add its test ops to that."""
-    package = importlib.util.find_spec("tensorflow")
-    assert package and package.origin, "TensorFlow is not installed"
-    library = ctypes.CDLL(str(Path(package.origin).with_name("libtensorflow_cc.so.2")))
+    library = ctypes.CDLL(str(wheel_file("libtensorflow_cc.so.2")))
     library.TF_GetAllOpList.restype = ctypes.POINTER(ctypes.c_size_t * 2)
     data, length = library.TF_GetAllOpList().contents
     return ctypes.string_at(data, length)
@@ -121,4 +149,5 @@ def write_op_defs(op_list: bytes) -> None:
 
 if __name__ == "__main__":
     write_op_defs(library_op_list())
-    write_schemas()
+    write_schemas(schema_files(), "proto")
+    write_schemas(service_files(), "cluster")

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
-use ferroflow_core::graph::{Attrs, Library, builtin_op};
+use ferroflow_core::graph::{Attrs, Library, registered_op};
 use ferroflow_core::kernel::{Callable, Functions, Kernel, Run};
 use ferroflow_proto::{Message, NameAttrList, attr_value::Value};
 use ferroflow_tensor::{Result, Tensor, bail};
@@ -12,6 +12,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::exec::{Action, Plan};
 use crate::plan::{self, Ir, Kind, Node};
+use crate::rendezvous::{Edge, is_receive, is_send};
 use crate::{builtin, registry};
 
 /// A function with its attributes, encoded.
@@ -38,7 +39,7 @@ pub struct Compiler {
     this: Weak<Compiler>,
     library: RwLock<Library>,
     caches: Mutex<Caches>,
-    stateful_kernels: Mutex<HashMap<String, Arc<dyn Kernel>>>,
+    stateful_kernels: Arc<Mutex<HashMap<String, Arc<dyn Kernel>>>>,
     rewrites: bool,
 }
 
@@ -54,6 +55,12 @@ impl Compiler {
     /// Without `rewrites`, nothing is folded or fused: each node runs its own kernel.
     pub fn new(rewrites: bool) -> Arc<Compiler> {
         let (library, caches, stateful_kernels) = Default::default();
+        Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites })
+    }
+
+    /// A compiler for another graph of the same session, which has functions of its own but the same stateful kernels.
+    pub fn sibling(&self, library: Library, rewrites: bool) -> Arc<Compiler> {
+        let (library, caches, stateful_kernels) = (library.into(), Mutex::default(), self.stateful_kernels.clone());
         Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites })
     }
 
@@ -127,7 +134,7 @@ impl Compiler {
                 }
             } else if let Some(op) = registry().get(op).filter(|op| op.can_run()) {
                 reach.waits |= op.may_wait();
-            } else if builtin_op(op).is_some() {
+            } else if registered_op(op).is_some() {
                 reach.missing.entry(op.into()).or_insert_with(|| user.into());
             }
         }
@@ -155,8 +162,9 @@ impl Compiler {
     /// Fails if a node of the graph has no kernel, and then lists every op that is missing, in its functions too.
     pub(crate) fn require_kernels(&self, ir: &Ir) -> Result<()> {
         let ops = || ir.nodes.iter().filter(|node| matches!(node.kind, Kind::Op));
-        let is_missing =
-            |node: &Node| builtin_op(node.op()).is_some() && !registry().get(node.op()).is_some_and(|op| op.can_run());
+        let is_missing = |node: &Node| {
+            registered_op(node.op()).is_some() && !registry().get(node.op()).is_some_and(|op| op.can_run())
+        };
         if !ops().any(is_missing) {
             return Ok(());
         }
@@ -177,6 +185,10 @@ impl Compiler {
         if builtin::runs_functions(node.op()) {
             let kernel = builtin::function_kernel(node, &self.this, self.may_wait(node))?;
             return Ok(Action::Kernel { kernel, names_errors: true });
+        }
+        if is_send(node.op()) || is_receive(node.op()) {
+            let edge = Edge::of(&node.info)?;
+            return Ok(if is_send(node.op()) { Action::Send(edge) } else { Action::Receive(edge) });
         }
         let Some(op) = registry().get(node.op()) else { bail!(Unimplemented, "Ferroflow has no kernel for this op") };
         let make = || op.kernel(&node.info).map(Arc::from);
@@ -201,5 +213,9 @@ impl Callable for Plan {
 impl Functions for Compiler {
     fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>> {
         Ok(self.function_plan(function, "", false)?)
+    }
+
+    fn definitions(&self) -> Library {
+        self.library()
     }
 }

@@ -3,6 +3,17 @@
 use std::sync::LazyLock;
 
 use ferroflow_core::kernel::Registry;
+use ferroflow_tensor::{Result, Tensor, Variant, bail};
+
+/// The variant that was serialised as these parts.
+pub fn decode_variant(type_name: &str, metadata: &[u8], tensors: Vec<Tensor>) -> Result<Variant> {
+    match type_name {
+        "" => Ok(Variant::default()),
+        "tensorflow::TensorList" => ferroflow_ops_state::decode_list(metadata, tensors),
+        "tensorflow::data::Optional" => Ok(ferroflow_ops_data::decode_optional(metadata, tensors)),
+        _ => bail!(Unimplemented, "a variant of type {type_name} cannot be read from a TensorProto"),
+    }
+}
 
 /// Built on first use.
 pub fn registry() -> &'static Registry {

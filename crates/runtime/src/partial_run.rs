@@ -5,7 +5,7 @@ use std::{sync::Arc, task::Poll};
 use ferroflow_core::graph::{NodeId, Port};
 use ferroflow_core::kernel::{Pending, Run};
 use ferroflow_pool::FlushDenormals;
-use ferroflow_tensor::{Result, Tensor, bail, ensure, status};
+use ferroflow_tensor::{DType, Result, Tensor, bail, ensure, status};
 use hashbrown::HashSet;
 
 use crate::builtin::rendezvous::{Mailbox, receive, send};
@@ -14,10 +14,15 @@ use crate::{Compiler, SharedGraph, Signature};
 
 /// One run of a plan whose feeds are steps that wait for a value, and whose fetches are steps that leave one.
 pub struct PartialRun {
-    graph: SharedGraph,
     run: Arc<Run>,
     /// `None` once it has ended.
     work: Option<Pending>,
+    ledger: Ledger,
+}
+
+/// What a partial run has been given and asked for so far.
+pub struct Ledger {
+    graph: SharedGraph,
     fed: HashSet<Port>,
     unfed: HashSet<Port>,
     unfetched: HashSet<Port>,
@@ -47,27 +52,24 @@ impl PartialRun {
         }
         let (plan, own_run) = (compiler.compile(ir)?, run.clone());
         Ok(PartialRun {
-            graph,
             run,
             work: Some(Box::pin(async move { plan.call(&own_run, Vec::new()).await })),
-            fed: HashSet::new(),
-            unfed: signature.feeds.iter().copied().collect(),
-            unfetched: signature.fetches.iter().copied().collect(),
-            targets: signature.targets.iter().copied().collect(),
+            ledger: Ledger::new(graph, signature),
         })
     }
 
     /// Each feed and fetch of the signature may be given once. Targets run as soon as their feeds are there.
     pub fn run(&mut self, feeds: Vec<(Port, Tensor)>, fetches: &[Port], targets: &[NodeId]) -> Result<Vec<Tensor>> {
-        self.check(&feeds, fetches, targets)?;
+        self.ledger.enter(
+            &Vec::from_iter(feeds.iter().map(|(port, value)| (*port, value.dtype()))),
+            fetches,
+            targets,
+        )?;
         let _flush = FlushDenormals::new();
         let mailbox = Mailbox::of(&self.run)?;
         for (port, value) in feeds {
-            self.unfed.remove(&port);
-            self.fed.insert(port);
             mailbox.put(&key("feed", port), if value.is_exposed() { value.deep_copy()? } else { value });
         }
-        fetches.iter().for_each(|port| _ = self.unfetched.remove(port));
         let keys: Vec<String> = fetches.iter().map(|&port| key("fetch", port)).collect();
 
         if let Some(mut work) = self.work.take() {
@@ -82,21 +84,45 @@ impl PartialRun {
         keys.iter().map(fetch).collect()
     }
 
+    pub fn is_over(&self) -> bool {
+        self.ledger.is_over()
+    }
+}
+
+impl Ledger {
+    pub fn new(graph: SharedGraph, signature: Signature) -> Ledger {
+        Ledger {
+            graph,
+            fed: HashSet::new(),
+            unfed: signature.feeds.iter().copied().collect(),
+            unfetched: signature.fetches.iter().copied().collect(),
+            targets: signature.targets.iter().copied().collect(),
+        }
+    }
+
+    /// Notes a call, unless it repeats something or would wait for a feed that it does not give.
+    pub fn enter(&mut self, feeds: &[(Port, DType)], fetches: &[Port], targets: &[NodeId]) -> Result<()> {
+        self.check(feeds, fetches, targets)?;
+        self.fed.extend(feeds.iter().filter_map(|(port, _)| self.unfed.take(port)));
+        fetches.iter().for_each(|port| _ = self.unfetched.remove(port));
+        Ok(())
+    }
+
     /// Whether every feed has been given and every fetch taken.
     pub fn is_over(&self) -> bool {
         self.unfed.is_empty() && self.unfetched.is_empty()
     }
 
-    fn check(&self, feeds: &[(Port, Tensor)], fetches: &[Port], targets: &[NodeId]) -> Result<()> {
+    fn check(&self, feeds: &[(Port, DType)], fetches: &[Port], targets: &[NodeId]) -> Result<()> {
         let graph = self.graph.read();
         let name =
             |port: Port| graph.port_type(port).map(|_| format!("{}:{}", graph.node(port.node).info.name, port.index));
         let mut given = HashSet::new();
-        for (port, value) in feeds {
+        for (port, given_dtype) in feeds {
             let (name, dtype) = (name(*port)?, graph.port_type(*port)?.dtype);
             let is_new = self.unfed.contains(port) && given.insert(*port);
             ensure!(is_new, "The feed {name} has already been fed, or was not specified in partial_run_setup.");
-            ensure!(value.dtype() == dtype, "the feed for '{name}' must be {dtype}, got {value}");
+            ensure!(*given_dtype == dtype, "the feed for '{name}' must be {dtype}, got {given_dtype}");
         }
         ensure!(targets.iter().all(|id| self.targets.contains(id)), "A target was not specified in partial_run_setup.");
 

@@ -8,6 +8,8 @@ use ferroflow_core::prelude::*;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
+use crate::rendezvous::{Key, Receiving, Rendezvous};
+
 pub(super) fn register(ops: &mut Registry) {
     for name in ["Send", "_Send", "_HostSend"] {
         ops.add(name, shapes::unknown, |node| send(node.attr("tensor_name")?));
@@ -20,6 +22,7 @@ pub(super) fn register(ops: &mut Registry) {
 #[derive(Default)]
 struct Letter {
     value: Option<Tensor>,
+    is_dead: bool,
     receiver: Option<Waker>,
 }
 
@@ -34,10 +37,11 @@ impl Mailbox {
         run.resources().find_or_add(&name, || Ok(Mailbox::default()))?.get_shared()
     }
 
-    pub fn put(&self, key: &str, value: Tensor) {
+    pub fn put(&self, key: &str, value: impl Into<Option<Tensor>>) {
         let mut letters = self.0.lock();
         let letter = letters.entry_ref(key).or_default();
-        letter.value = Some(value);
+        letter.value = value.into();
+        letter.is_dead = letter.value.is_none();
         letter.receiver.take().into_iter().for_each(Waker::wake);
     }
 
@@ -49,11 +53,25 @@ impl Mailbox {
         self.0.lock().get_mut(key)?.value.take()
     }
 
-    fn poll(&self, key: &str, waker: &Waker) -> Poll<Tensor> {
+    fn poll(&self, key: &str, waker: &Waker) -> Poll<Option<Tensor>> {
         let mut letters = self.0.lock();
         let letter = letters.entry_ref(key).or_default();
-        letter.receiver = letter.value.is_none().then(|| waker.clone());
-        letter.value.take().map_or(Poll::Pending, Poll::Ready)
+        let has_come = std::mem::take(&mut letter.is_dead) || letter.value.is_some();
+        letter.receiver = (!has_come).then(|| waker.clone());
+        if has_come { Poll::Ready(letter.value.take()) } else { Poll::Pending }
+    }
+}
+
+/// Within one process the devices are all the same, so the name is enough.
+impl Rendezvous for Arc<Mailbox> {
+    fn send(&self, key: Key, value: Option<Tensor>) -> Result<()> {
+        self.put(&key.edge.name, value);
+        Ok(())
+    }
+
+    fn receive(&self, key: Key) -> Receiving {
+        let mailbox = self.clone();
+        Box::pin(std::future::poll_fn(move |task| mailbox.poll(&key.edge.name, task.waker()).map(Ok)))
     }
 }
 
@@ -68,6 +86,8 @@ pub fn send(key: String) -> Result<impl Kernel> {
 pub fn receive(key: String) -> Result<impl Kernel> {
     kernel(move |cx| {
         let (mailbox, key) = (Mailbox::of(cx.run())?, key.clone());
-        cx.wait_for(std::future::poll_fn(move |task| mailbox.poll(&key, task.waker()).map(|value| Ok(vec![value]))))
+        cx.wait_for(std::future::poll_fn(move |task| {
+            mailbox.poll(&key, task.waker()).map(|value| Ok(Vec::from_iter(value)))
+        }))
     })
 }

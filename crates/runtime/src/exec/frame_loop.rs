@@ -6,21 +6,29 @@ use ferroflow_core::kernel::Run;
 use ferroflow_tensor::{Result, Tensor};
 
 use super::Plan;
+use crate::rendezvous::Position;
 
 /// The fields are as in the planner's `LoopIr`.
 pub struct Loop {
     pub body: Plan,
     pub is_invariant: Vec<bool>,
+    pub frame_name: String,
 }
 
 impl Loop {
     /// Runs one iteration after another, until none of the values for the next one is alive.
-    pub async fn run(&self, run: &Arc<Run>, mut arguments: Vec<Option<Tensor>>) -> Result<Vec<Option<Tensor>>> {
+    pub async fn run(
+        &self,
+        run: &Arc<Run>,
+        outer: Position,
+        mut arguments: Vec<Option<Tensor>>,
+    ) -> Result<Vec<Option<Tensor>>> {
         let entering = arguments.len();
         let carried = self.body.arguments.len() - entering;
         arguments.resize(entering + carried, None);
         let mut exits = vec![None; self.body.results.len() - carried];
         let mut frame = self.body.frame();
+        frame.memory.position = outer.enter(&self.frame_name);
         loop {
             run.check()?;
             for (index, value) in arguments.iter_mut().enumerate() {
@@ -30,6 +38,7 @@ impl Loop {
                 );
             }
             frame.run(run).await?;
+            frame.memory.position.iteration += 1;
             for (index, place) in arguments[entering..].iter_mut().chain(&mut exits).enumerate() {
                 if let Some(value) = frame.result(index) {
                     *place = Some(value);

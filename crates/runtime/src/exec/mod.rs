@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 pub use self::frame_loop::Loop;
 pub use self::step::{Action, Gate, NO_SLOT, Step};
+use crate::rendezvous::Position;
 
 /// The attribute of a fused node that names the ops that it stands for, for traces.
 pub const FUSED_OPS: &str = "_fused_ops";
@@ -50,6 +51,8 @@ struct Memory {
     outputs: Vec<Option<Tensor>>,
     /// Whether each step that has a gate ran, as opposed to being on a branch that was not taken.
     alive: Vec<bool>,
+    /// The iteration that is running, if the plan is the body of a TensorFlow 1 loop.
+    position: Position,
 }
 
 /// One run of a plan, or several in a row. Its memory goes back to the plan when it is dropped.
@@ -75,7 +78,7 @@ impl Plan {
         let mut slots: Vec<_> = self.constants.iter().cloned().map(Some).collect();
         slots.resize(self.slot_count, None);
         let outputs = vec![None; self.steps.iter().map(|step| step.outputs.len()).max().unwrap_or(0)];
-        Memory { slots, outputs, alive: vec![false; self.steps.len()] }
+        Memory { slots, outputs, alive: vec![false; self.steps.len()], position: Position::default() }
     }
 
     /// Runs the plan as a function: its arguments are checked, and none of its results may be dead.

@@ -2,11 +2,12 @@
 
 use std::{pin::Pin, sync::Arc};
 
-use ferroflow_core::graph::NodeInfo;
+use ferroflow_core::graph::{NodeInfo, PortType};
 use ferroflow_core::kernel::{Argument, Context, Kernel, Run, Variable};
-use ferroflow_tensor::{Handle, Result, Tensor, ensure, status};
+use ferroflow_tensor::{DType, Handle, Result, Tensor, ensure, status};
 
 use super::{Loop, Memory, finish_now};
+use crate::rendezvous::{self, Edge, Key};
 
 /// In the place of a slot, for a value that nothing reads.
 pub const NO_SLOT: u32 = u32::MAX;
@@ -26,6 +27,9 @@ pub enum Action {
     Switch,
     Merge,
     Loop(Arc<Loop>),
+    /// These two run on a branch that is not taken too, to let the other end know.
+    Send(Arc<Edge>),
+    Receive(Arc<Edge>),
 }
 
 /// The conditions on a step that may be dead or late. Both are lists of steps.
@@ -77,7 +81,7 @@ impl Step {
             || (gate.guards.iter().all(|&step| memory.alive[step as usize])
                 && self.arguments.iter().all(|argument| memory.slots[argument.slot as usize].is_some()));
         memory.alive[index] = alive;
-        alive
+        alive || matches!(self.action, Action::Send(_) | Action::Receive(_))
     }
 
     #[inline(always)]
@@ -107,7 +111,8 @@ impl Step {
         let info = self.info.clone();
         Box::pin(async move {
             let outputs = pending.await.map_err(|status| if names_errors { status } else { info.blame(status) })?;
-            let fits = outputs.iter().map(Tensor::dtype).eq(info.outputs.iter().map(|port| port.dtype));
+            let carried = |port: &PortType| if port.is_ref { DType::Resource } else { port.dtype };
+            let fits = outputs.iter().map(Tensor::dtype).eq(info.outputs.iter().map(carried));
             ensure!(fits, "the values {outputs:?} do not have the types of the outputs ({info})");
             Ok(outputs.into_iter().map(Some).collect())
         })
@@ -140,13 +145,29 @@ impl Step {
                         (self.outputs[1] != NO_SLOT).then(|| Tensor::scalar(live as i32)).transpose()?;
                 }
             }
+            Action::Send(edge) => {
+                let key = Key { edge: edge.clone(), position: memory.position };
+                rendezvous::of(run)?.send(key, memory.take(self.arguments[0]))?;
+            }
+            Action::Receive(edge) => {
+                let value = rendezvous::of(run)?.receive(Key { edge: edge.clone(), position: memory.position });
+                let (info, is_alive) = (self.info.clone(), memory.alive[index]);
+                return Ok(Some(Box::pin(async move {
+                    let value = value.await?;
+                    let fits = value.as_ref().is_none_or(|value| value.dtype() == info.outputs[0].dtype);
+                    ensure!(fits, "the value {value:?} does not have the type of the output ({info})");
+                    Ok(vec![value.filter(|_| is_alive)])
+                })));
+            }
             Action::Loop(inner) => {
+                let outer = memory.position;
                 let entering = self.arguments.iter().map(|&argument| memory.take(argument)).collect();
                 if inner.body.waits {
                     let (inner, run) = (inner.clone(), run.clone());
-                    return Ok(Some(Box::pin(async move { inner.run(&run, entering).await })));
+                    return Ok(Some(Box::pin(async move { inner.run(&run, outer, entering).await })));
                 }
-                memory.outputs.iter_mut().zip(finish_now(inner.run(run, entering))?).for_each(|(to, from)| *to = from);
+                let exits = finish_now(inner.run(run, outer, entering))?;
+                memory.outputs.iter_mut().zip(exits).for_each(|(to, from)| *to = from);
             }
         }
         Ok(None)

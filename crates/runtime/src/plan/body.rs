@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use ferroflow_core::graph::{Attrs, Library, NodeId, NodeInfo, Port, arg_types, complete_attrs};
+use ferroflow_core::graph::{Attrs, COLOCATION_ATTR, Library, NodeId, NodeInfo, Port, arg_types, complete_attrs};
 use ferroflow_proto::attr_value::Value;
 use ferroflow_proto::{AttrValue, FunctionDef, NameAttrList};
 use ferroflow_tensor::{Result, bail, ensure, status};
@@ -91,10 +91,13 @@ fn build(library: &Library, def: &FunctionDef, attrs: &Attrs) -> Result<Ir> {
     }
     for node in &def.node_def {
         // Attributes with an underscore are notes for TensorFlow's own passes.
-        let own = node.attr.iter().filter(|(name, _)| !name.starts_with('_'));
+        let own = node.attr.iter().filter(|(name, _)| {
+            !name.starts_with('_') || [COLOCATION_ATTR, super::LABEL_ATTR].contains(&name.as_str())
+        });
         let mut own: Attrs = own.map(|(name, value)| (name.clone(), value.clone())).collect();
         own.values_mut().try_for_each(|value| substitute(value, attrs))?;
-        let info = NodeInfo::new(node.name.clone(), library.op_def(&node.op)?, own)?;
+        let mut info = NodeInfo::new(node.name.clone(), library.op_def(&node.op)?, own)?;
+        info.device.clone_from(&node.device);
         let id = ir.push(Node::new(Arc::new(info), [], Vec::new()));
         ensure!(names.nodes.insert(&node.name, id).is_none(), "two nodes are named '{}'", node.name);
     }

@@ -46,6 +46,7 @@ pub struct LoopIr {
     pub body: Ir,
     /// Whether each entering value is seen by every iteration, and not just by the first.
     pub is_invariant: Vec<bool>,
+    pub frame_name: String,
 }
 
 #[derive(Clone)]

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 
 use super::ir::{Ir, Kind, LoopIr, Node};
 use super::prune::prune_and_sort;
+use crate::rendezvous::{is_receive, is_send};
 
 const MAX_NESTING: usize = 64;
 
@@ -17,6 +18,19 @@ struct Frame {
     enters: Vec<NodeId>,
     /// Its `Exit` nodes and its inner loops' `Enter` nodes are among these.
     members: Vec<NodeId>,
+}
+
+fn is_transfer(node: &Node) -> bool {
+    is_send(node.op()) || is_receive(node.op())
+}
+
+/// In a partition of a graph, other partitions count on each transfer and on each iteration of a loop, whether or not
+/// anything here needs them.
+pub fn keep_transfers(ir: &mut Ir) {
+    if ir.nodes.iter().any(is_transfer) {
+        let is_needed = |node: &Node| is_transfer(node) || matches!(node.kind, Kind::NextIteration);
+        ir.targets.extend((0..ir.nodes.len()).filter(|&id| is_needed(&ir.nodes[id])));
+    }
 }
 
 fn find_frames(ir: &Ir) -> Result<Vec<Frame>> {
@@ -54,7 +68,8 @@ fn find_frames(ir: &Ir) -> Result<Vec<Frame>> {
             );
         }
     }
-    for id in ir.results.iter().map(|port| port.node).chain(ir.targets.iter().copied()) {
+    let is_partition = ir.nodes.iter().any(is_transfer);
+    for id in ir.results.iter().map(|port| port.node).chain(ir.targets.iter().copied().filter(|_| !is_partition)) {
         ensure!(seen_in[id] == 0, "a node inside a loop cannot be fetched ({})", ir.nodes[id].info);
     }
     Ok(frames)
@@ -96,13 +111,20 @@ fn nest(ir: &mut Ir, frame: &Frame) -> Result<Vec<NodeId>> {
             node.kind = Kind::Forward;
         }
     }
+    // A target inside the loop makes the loop one. An `Exit` node's value is outside.
+    let is_inside = |id: &NodeId| inner_ids.contains_key(id) && !matches!(ir.nodes[*id].kind, Kind::Exit);
+    let (inside, outside): (Vec<_>, _) = ir.targets.iter().copied().partition(is_inside);
+    body.targets = inside.iter().map(|id| inner_ids[id]).collect();
     prune_and_sort(&mut body)?;
 
     let is_invariant = frame.enters.iter().map(|&id| ir.nodes[id].info.attr("is_constant")).collect::<Result<_>>()?;
     let inputs: Vec<Port> = frame.enters.iter().map(|&id| Port::new(id, 0)).collect();
     let [input_types, output_types] = [&frame.enters, &exits].map(|ids| ids.iter().map(type_of).collect::<Vec<_>>());
-    let kind = Kind::Loop(Box::new(LoopIr { body, is_invariant }));
+    let frame_name = ir.nodes[frame.enters[0]].info.attr("frame_name")?;
+    let kind = Kind::Loop(Box::new(LoopIr { body, is_invariant, frame_name }));
     let id = ir.push(Node::synthetic(kind, &inputs, &input_types, &output_types));
+    ir.targets = outside;
+    ir.targets.extend((!inside.is_empty()).then_some(id));
     frame.enters.iter().for_each(|&enter| ir.nodes[enter].kind = Kind::Forward);
     for (index, (&exit, port)) in exits.iter().zip(output_types).enumerate() {
         ir.nodes[exit] = Node::forward(Port::new(id, index), port, Vec::new());

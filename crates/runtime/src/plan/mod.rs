@@ -11,6 +11,7 @@ mod hoist;
 mod inline;
 mod ir;
 mod loops;
+mod plugins;
 mod prune;
 mod schedule;
 mod share;
@@ -23,16 +24,20 @@ use ferroflow_tensor::Result;
 
 pub use self::body::instantiate;
 pub(crate) use self::call_shapes::call_shapes;
-pub(crate) use self::extract::extract;
-pub(crate) use self::inline::callee;
+pub use self::extract::extract;
+pub use self::inline::{callee, inline_chosen};
 pub use self::ir::{Ir, Kind, Node, value_type};
+pub use self::plugins::{INPUT_NAMES_ATTR, LABEL_ATTR};
+pub use self::prune::sorted_order;
 use crate::{Compiler, exec::Plan};
 
 /// Runs every pass.
 pub(crate) fn compile(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
     inline::inline_calls(&mut ir, compiler)?;
+    loops::keep_transfers(&mut ir);
     prune::prune_and_sort(&mut ir)?;
     compiler.require_kernels(&ir)?;
+    plugins::prepare_plugin_nodes(&mut ir)?;
     deref::insert_derefs(&mut ir)?;
     loops::nest_loops(&mut ir)?;
     finish(ir, compiler)

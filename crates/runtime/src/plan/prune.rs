@@ -18,9 +18,13 @@ fn needed(ir: &Ir, roots: impl Iterator<Item = NodeId>) -> Vec<bool> {
     needed
 }
 
-/// Puts each node after its sources, but for the edges that go back to the start of a loop. Otherwise the order stays,
-/// so where a graph leaves a read and a write unordered, they happen as they were written.
 pub fn prune_and_sort(ir: &mut Ir) -> Result<()> {
+    sorted_order(ir).map(|order| ir.keep(&order))
+}
+
+/// The nodes that are needed, each after its sources, but for the edges that go back to the start of a loop.
+/// Otherwise the order stays, so where a graph leaves a read and a write unordered, they happen as they were written.
+pub fn sorted_order(ir: &Ir) -> Result<Vec<NodeId>> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         New,
@@ -48,8 +52,7 @@ pub fn prune_and_sort(ir: &mut Ir) -> Result<()> {
             }
         }
     }
-    ir.keep(&order);
-    Ok(())
+    Ok(order)
 }
 
 /// Drops the nodes that have no effect and no reader. The order stays.

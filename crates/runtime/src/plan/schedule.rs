@@ -120,6 +120,7 @@ pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
             Kind::Loop(inner) => Action::Loop(Arc::new(Loop {
                 body: super::finish(inner.body, compiler)?,
                 is_invariant: inner.is_invariant,
+                frame_name: inner.frame_name,
             })),
             Kind::Enter | Kind::Exit | Kind::NextIteration => bail!(Internal, "a loop was not nested ({})", node.info),
         };

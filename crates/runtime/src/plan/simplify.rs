@@ -4,7 +4,7 @@ use ferroflow_core::graph::{NodeId, Port};
 
 use super::ir::{Ir, Kind, Node};
 use super::prune::drop_unused;
-use crate::Compiler;
+use crate::{Compiler, rendezvous::is_receive};
 
 /// The ways in which a node may fail to have run when the walk passes it.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +20,7 @@ pub fn doubts(ir: &Ir, compiler: &Compiler) -> Vec<Doubt> {
     for node in &ir.nodes {
         let dead = match node.kind {
             Kind::Switch | Kind::Loop(_) => true,
+            Kind::Op if is_receive(node.op()) => true,
             Kind::Argument => ir.arguments_may_be_dead,
             Kind::Trigger => false,
             _ => node.sources().any(|id| doubts[id].dead),

@@ -1,0 +1,135 @@
+//! From one graph to a graph for each task.
+
+mod colocation;
+mod lowering;
+mod partition;
+
+use ferroflow_core::device::DeviceName;
+use ferroflow_core::graph::{Library, NodeId};
+use ferroflow_proto::attr_value::Value;
+use ferroflow_proto::{AttrValue, DeviceAttributes};
+use ferroflow_runtime::Compiler;
+use ferroflow_runtime::plan::{Ir, Kind, Node, callee, inline_chosen, sorted_order};
+use ferroflow_tensor::{DType, Result, bail};
+use hashbrown::{HashMap, HashSet};
+
+pub use self::colocation::assign;
+pub(crate) use self::partition::edge_attrs;
+pub use self::partition::{Part, partition};
+
+/// How deep inside each other the functions, branches and loops that span tasks may be. Recursion passes it.
+const MAX_ROUNDS: usize = 64;
+
+/// What there is to place nodes on.
+pub struct Devices<'a> {
+    pub all: &'a [DeviceAttributes],
+    /// The index of the device for nodes that ask for none.
+    pub default: usize,
+    /// Whether a node may run on another kind of device than it asks for.
+    pub soft: bool,
+}
+
+/// A graph in which each node comes after its sources, with the index of each node's device.
+pub struct Placed {
+    pub ir: Ir,
+    pub devices: Vec<usize>,
+}
+
+/// Gives each node a device. A call, branch or loop stays one node unless it needs more than one task, and is then
+/// replaced by its parts.
+pub fn place(ir: Ir, library: &Library, devices: &Devices) -> Result<Placed> {
+    let homes = vec![None; ir.nodes.len()];
+    place_near(ir, homes, library, devices)
+}
+
+/// As [`place`], where nodes have `homes` as for [`assign`].
+pub fn place_near(mut ir: Ir, mut homes: Vec<Option<usize>>, library: &Library, devices: &Devices) -> Result<Placed> {
+    let compiler = Compiler::new(false);
+    compiler.set_library(library.clone());
+    let mut requests = Requests { library, by_function: HashMap::new() };
+    for _ in 0..MAX_ROUNDS {
+        let assigned = assign(&ir, &homes, devices)?;
+        let spanning = spanning_nodes(&ir, &assigned, devices, &mut requests)?;
+        if spanning.is_empty() {
+            let order = sorted_order(&ir)?;
+            ir.keep(&order);
+            return Ok(Placed { ir, devices: order.iter().map(|&id| assigned[id]).collect() });
+        }
+        // The parts of a node stay with it, unless they ask for another device or use a resource that is on one.
+        homes = assigned.into_iter().map(Some).collect();
+        let (calls, others): (Vec<_>, _) = spanning.into_iter().partition(|&id| is_call(&ir.nodes[id]));
+        for &id in &others {
+            lowering::lower(&mut ir, id).map_err(|status| ir.nodes[id].info.blame(status))?;
+            homes.resize(ir.nodes.len(), homes[id]);
+        }
+        inline_chosen(&mut ir, &compiler, &|id| calls.binary_search(&id).is_ok())?;
+        for &id in &calls {
+            // An inlined call follows the last nodes of its body.
+            let end = ir.nodes[id].control.iter().map(|last| last + 1).fold(homes.len(), usize::max);
+            homes.resize(end, homes[id]);
+        }
+    }
+    bail!(ResourceExhausted, "functions that span tasks are nested too deeply, or call themselves")
+}
+
+fn is_call(node: &Node) -> bool {
+    matches!(node.kind, Kind::Op) && callee(&node.info).is_ok_and(|function| function.is_some())
+}
+
+/// Whether the node runs functions that could be put in its place.
+fn is_compound(node: &Node) -> bool {
+    lowering::can_lower(node) || is_call(node)
+}
+
+/// The compound nodes that share a resource with another device, or have a node inside that asks for another task.
+fn spanning_nodes(ir: &Ir, assigned: &[usize], devices: &Devices, requests: &mut Requests) -> Result<Vec<NodeId>> {
+    let mut spans = vec![false; ir.nodes.len()];
+    for (id, node) in ir.nodes.iter().enumerate() {
+        for port in node.inputs.iter().filter(|&&port| ir.port_type(port).dtype == DType::Resource) {
+            if assigned[port.node] != assigned[id] {
+                (spans[port.node], spans[id]) = (true, true);
+            }
+        }
+    }
+    let mut spanning = Vec::new();
+    for (id, node) in ir.nodes.iter().enumerate().filter(|(_, node)| is_compound(node)) {
+        let own = DeviceName::parse(&devices.all[assigned[id]].name)?;
+        let mut functions = functions_of(node.op(), node.info.attrs.values());
+        if spans[id] || functions.any(|name| requests.of(name).iter().any(|wanted| !wanted.matches(&own))) {
+            spanning.push(id);
+        }
+    }
+    Ok(spanning)
+}
+
+/// The names that may be those of functions that a node runs.
+fn functions_of<'a>(op: &'a str, attrs: impl Iterator<Item = &'a AttrValue>) -> impl Iterator<Item = &'a str> {
+    let named = attrs.flat_map(|attr| match &attr.value {
+        Some(Value::Func(function)) => std::slice::from_ref(&**function),
+        Some(Value::List(list)) => &list.func,
+        _ => &[],
+    });
+    named.map(|function| &*function.name).chain([op])
+}
+
+/// The tasks that the nodes of a function, and of those that it runs, ask for.
+struct Requests<'a> {
+    library: &'a Library,
+    by_function: HashMap<String, HashSet<DeviceName>>,
+}
+
+impl Requests<'_> {
+    fn of(&mut self, function: &str) -> &HashSet<DeviceName> {
+        self.by_function.entry_ref(function).or_insert_with(|| {
+            let (mut stack, mut seen, mut asked) = (vec![function], HashSet::new(), HashSet::new());
+            while let Some(name) = stack.pop() {
+                for node in self.library.get(name).filter(|_| seen.insert(name)).iter().flat_map(|f| &f.def.node_def) {
+                    asked.insert(&node.device);
+                    stack.extend(functions_of(&node.op, node.attr.values()));
+                }
+            }
+            let task = |name| DeviceName { kind: None, index: None, ..name };
+            asked.into_iter().flat_map(|device| DeviceName::parse(device)).map(task).collect()
+        })
+    }
+}

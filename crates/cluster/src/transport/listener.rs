@@ -1,0 +1,162 @@
+//! Answers calls at one address.
+
+use std::convert::Infallible;
+use std::io::ErrorKind;
+use std::net::ToSocketAddrs;
+use std::time::{Duration, Instant};
+
+use ferroflow_tensor::{Result, Status, bail, status};
+use http::header::{CONTENT_TYPE, HeaderValue};
+use prost::Message;
+use tokio::sync::watch;
+use tonic::body::Body;
+use tonic::transport::{Server, server::TcpIncoming};
+
+use super::encoded::Outgoing;
+use super::incoming::decode;
+use super::{CONNECTION_WINDOW, Encoded, FRAME_BYTES, Messages, STREAM_WINDOW, Sender, Spawned, Tls};
+use super::{closing_headers, root_cause, runtime, spawn};
+use crate::Address;
+
+/// A client whose machine has vanished is given up after about this long, twice over.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
+
+/// A call that has come in. If the client cancels it or goes away, the future that answers it is dropped.
+pub struct Call {
+    head: http::request::Parts,
+    messages: Messages,
+}
+
+impl Call {
+    /// Such as `tensorflow.WorkerService` and `GetStatus`.
+    pub fn service_and_method(&self) -> (&str, &str) {
+        self.head.uri.path().trim_start_matches('/').split_once('/').unwrap_or_default()
+    }
+
+    /// When the client will give up.
+    pub fn deadline(&self) -> Option<Instant> {
+        let text = self.head.headers.get("grpc-timeout")?.to_str().ok()?;
+        let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
+        let units = [("n", 1), ("u", 1_000), ("m", 1_000_000), ("S", 1_000_000_000), ("M", 60_000_000_000)];
+        let nanos = units.into_iter().chain([("H", 3_600_000_000_000)]).find(|known| known.0 == unit)?.1;
+        Instant::now().checked_add(Duration::from_nanos(nanos).checked_mul(count.parse().ok()?)?)
+    }
+
+    /// The message of a unary call.
+    pub async fn request<M: Message + Default>(self) -> Result<M> {
+        decode(self.messages.single().await?)
+    }
+
+    /// The messages of a stream.
+    pub fn messages(self) -> Messages {
+        self.messages
+    }
+
+    pub fn unimplemented(&self) -> Status {
+        status!(Unimplemented, "Ferroflow does not serve {}", self.head.uri.path())
+    }
+}
+
+/// The answer to a call.
+pub struct Reply(Outgoing);
+
+impl Reply {
+    pub fn single(message: impl Into<Encoded>) -> Result<Reply> {
+        Outgoing::single(message.into()).map(Reply)
+    }
+
+    pub fn stream() -> (Sender, Reply) {
+        let (sender, body) = Outgoing::stream();
+        (sender, Reply(body))
+    }
+}
+
+fn respond(reply: Result<Reply>) -> http::Response<Outgoing> {
+    let mut response = http::Response::default();
+    match reply {
+        Ok(Reply(body)) => *response.body_mut() = body.into_response(),
+        Err(status) => *response.headers_mut() = closing_headers(Some(&status)),
+    }
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    response
+}
+
+/// Sockets on the addresses that a host name stands for, and on no other.
+pub struct Listener {
+    sockets: Vec<TcpIncoming>,
+    server: Server,
+    pub port: u16,
+}
+
+impl Listener {
+    /// For port 0 the system picks one.
+    pub fn bind(address: &Address, tls: Option<&Tls>) -> Result<Listener> {
+        let _entered = runtime()?.enter();
+        let mut server = Server::builder()
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES)
+            .max_concurrent_streams(None)
+            // A step that fails cancels all its transfers at once.
+            .http2_max_pending_accept_reset_streams(Some(1 << 16));
+        if let Some(tls) = tls {
+            let invalid = |error: tonic::transport::Error| status!("cannot use TLS: {}", root_cause(&error));
+            server = server.tls_config(tls.for_server()).map_err(invalid)?;
+        }
+        let found = (&*address.host, address.port).to_socket_addrs();
+        let mut places = Vec::from_iter(found.map_err(|error| status!("cannot listen on {address}: {error}"))?);
+        places.sort_unstable();
+        places.dedup();
+        let (mut sockets, mut port) = (Vec::new(), address.port);
+        for mut place in places {
+            place.set_port(port);
+            match TcpIncoming::bind(place) {
+                Ok(socket) => {
+                    port = socket.local_addr()?.port();
+                    let socket = socket.with_nodelay(Some(true)).with_keepalive(Some(KEEP_ALIVE));
+                    sockets.push(socket.with_keepalive_interval(Some(KEEP_ALIVE / 3)).with_keepalive_retries(Some(3)));
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::PermissionDenied) => {
+                    bail!(Unknown, "Could not start gRPC server on {address}: {error}")
+                }
+                // A name may also stand for an address of a family that this machine lacks.
+                Err(_) => {}
+            }
+        }
+        if sockets.is_empty() {
+            bail!("cannot listen on {address}: it is not an address of this machine");
+        }
+        Ok(Listener { sockets, server, port })
+    }
+
+    /// Answers calls until `stopped` is true, which also fails those in progress. The results end when the connections
+    /// have closed.
+    pub fn serve<F: Future<Output = Result<Reply>> + Send + 'static>(
+        self,
+        stopped: &watch::Receiver<bool>,
+        answer: impl Fn(Call) -> F + Clone + Send + Sync + 'static,
+    ) -> Vec<Spawned<()>> {
+        let stopped = stopped.clone();
+        let stop = move || {
+            let mut stopped = stopped.clone();
+            async move { drop(stopped.wait_for(|&stopped| stopped).await) }
+        };
+        let stop_call = stop.clone();
+        let service = tower::service_fn(move |request: http::Request<Body>| {
+            let (head, body) = request.into_parts();
+            let (stop, reply) = (stop_call(), answer(Call { head, messages: Messages::new(body, None, false) }));
+            async move {
+                Ok::<_, Infallible>(respond(tokio::select! {
+                    biased;
+                    () = stop => Err(status!(Unavailable, "the server has stopped")),
+                    reply = reply => reply,
+                }))
+            }
+        });
+        let serve = |socket| {
+            let serving = self.server.clone().serve_with_incoming_shutdown(service.clone(), socket, stop());
+            spawn(async move { serving.await.map_err(|error| status!(Unknown, "{}", root_cause(&error))) })
+        };
+        self.sockets.into_iter().map(serve).collect()
+    }
+}
