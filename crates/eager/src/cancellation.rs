@@ -15,7 +15,7 @@ enum Phase {
 
 /// Dropping it with callbacks still registered cancels it.
 pub struct CancellationManager {
-    pub(crate) signal: Arc<Cancellation>,
+    signal: Arc<Cancellation>,
     phase: Mutex<Phase>,
     /// Held while the callbacks run. They may call back into the manager.
     running: ReentrantMutex<()>,
@@ -41,6 +41,11 @@ impl CancellationManager {
         self.signal.cancel();
         callbacks.into_values().for_each(|callback| callback());
         *self.phase.lock() = Phase::Cancelled;
+    }
+
+    /// What a run obeys.
+    pub fn signal(&self) -> Arc<Cancellation> {
+        self.signal.clone()
     }
 
     pub fn is_cancelling(&self) -> bool {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use ferroflow_core::device::DeviceName;
 use ferroflow_core::graph::{Function, Library};
+use ferroflow_core::kernel::Resources;
 use ferroflow_proto::{ConfigProto, DeviceAttributes, OpDef, RunMetadata};
 use ferroflow_runtime::local_devices;
 use ferroflow_tensor::{Result, ensure, status};
@@ -16,6 +17,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::custom::Registered;
 use crate::engine::Engine;
 use crate::op::Definition;
+use crate::remote::Cluster;
 use crate::{Device, Executor, Op, PlacementPolicy, TensorHandle};
 
 /// How to make a [`Context`].
@@ -42,13 +44,17 @@ pub struct Context {
     threads: RwLock<HashMap<u64, ThreadSettings>>,
     /// Spares most programs the look into `threads`.
     has_thread_settings: AtomicBool,
-    devices: RwLock<Vec<(&'static Device, DeviceAttributes)>>,
+    /// Those of this process come first.
+    pub(crate) devices: RwLock<Vec<(&'static Device, DeviceAttributes)>>,
     /// How often each function has been added and not removed. The lock orders changes to the library.
     function_counts: Mutex<HashMap<String, usize>>,
     open_steps: Mutex<usize>,
     id: u64,
     pub(crate) engine: Arc<Engine>,
     pub(crate) custom_devices: RwLock<Vec<Registered>>,
+    pub(crate) cluster: RwLock<Option<Arc<dyn Cluster>>>,
+    /// Spares most programs the look into `cluster`.
+    pub(crate) is_in_cluster: AtomicBool,
     pub(crate) places_softly: AtomicBool,
     pub(crate) logs_placement: AtomicBool,
 }
@@ -65,6 +71,16 @@ fn thread_number() -> u64 {
 
 impl Context {
     pub fn new(options: &ContextOptions) -> Result<Arc<Context>> {
+        Context::with_resources(options, None)
+    }
+
+    /// A context whose named resources are `resources`, which outlast it.
+    #[doc(hidden)]
+    pub fn sharing(options: &ContextOptions, resources: Arc<Resources>) -> Result<Arc<Context>> {
+        Context::with_resources(options, Some(resources))
+    }
+
+    fn with_resources(options: &ContextOptions, shared: Option<Arc<Resources>>) -> Result<Arc<Context>> {
         let context = Context {
             executor: if options.is_async { Executor::asynchronous(0) } else { Executor::synchronous() },
             policy: options.policy,
@@ -74,8 +90,10 @@ impl Context {
             function_counts: Mutex::default(),
             open_steps: Mutex::new(0),
             id: RandomState::new().hash_one(0) | 1,
-            engine: Arc::new(Engine::new(&options.config)),
+            engine: Arc::new(Engine::new(&options.config, shared)),
             custom_devices: RwLock::default(),
+            cluster: RwLock::default(),
+            is_in_cluster: AtomicBool::new(false),
             places_softly: options.config.allow_soft_placement.into(),
             logs_placement: options.config.log_device_placement.into(),
         };
@@ -126,7 +144,8 @@ impl Context {
     }
 
     /// Waits as [`wait`](Self::wait) does, and leaves the errors for their executors to report.
-    fn drain(&self) {
+    #[doc(hidden)]
+    pub fn drain(&self) {
         self.executors().iter().for_each(|executor| _ = executor.wait());
     }
 
@@ -160,6 +179,9 @@ impl Context {
         if let Some((_, holder)) = self.holder(handle)? {
             return holder.copy_from(self, handle, name);
         }
+        if let Some(cluster) = self.cluster().filter(|cluster| !cluster.is_local(device)) {
+            return Ok(self.submit_remote(cluster.prepare_copy(handle.clone(), device), None)?.remove(0));
+        }
         let Some(executor) = self.async_executor() else {
             return Ok(TensorHandle::ready(handle.local()?.clone(), device));
         };
@@ -180,7 +202,7 @@ impl Context {
 #[doc(hidden)]
 impl Context {
     pub fn id(&self) -> u64 {
-        self.id
+        self.cluster().map_or(self.id, |cluster| cluster.id())
     }
 
     pub fn devices(&self) -> Vec<DeviceAttributes> {
@@ -189,6 +211,11 @@ impl Context {
 
     /// Adds those CPU devices of `config` that are new, in the job and task that `prefix` names, or else the local ones.
     pub fn add_devices(&self, config: &ConfigProto, prefix: &str) -> Result<()> {
+        ensure!(
+            !self.has_cluster(),
+            FailedPrecondition,
+            "the other tasks of the cluster would not know of new devices"
+        );
         let prefix = DeviceName::parse(prefix)?;
         let mut devices = self.devices.write();
         for mut attributes in local_devices(config)? {
@@ -252,6 +279,7 @@ impl Context {
         self.engine.compiler.forget_functions();
         self.engine.compiler.forget_kernels(Some(name));
         self.engine.invalidate();
+        self.cluster().inspect(|cluster| cluster.forget(Some(name)));
         Ok(())
     }
 
@@ -261,6 +289,7 @@ impl Context {
         self.engine.compiler.forget_functions();
         self.engine.compiler.forget_kernels(None);
         self.engine.forget_kernels();
+        self.cluster().inspect(|cluster| cluster.forget(None));
     }
 
     pub fn start_step(&self) {

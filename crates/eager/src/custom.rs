@@ -104,7 +104,7 @@ pub(crate) fn intercept(op: &mut Op, capacity: usize, results: &mut Handles) -> 
         results.extend(device.execute(op, capacity)?);
         return Ok(true);
     }
-    let target = op.request.as_ref().map_or(Ok(Device::host()), |request| context.find_device(&request.parts))?;
+    let target = op.request.as_ref().map_or(Ok(context.home()), |request| context.find_device(&request.parts))?;
     for input in op.inputs.iter_mut().filter(|input| is_custom(input)) {
         *input = context.copy_to_device(input, &target.to_string())?;
     }

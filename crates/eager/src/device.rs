@@ -16,7 +16,8 @@ pub struct Device {
 }
 
 impl Device {
-    pub(crate) fn named(parts: DeviceName) -> &'static Device {
+    #[doc(hidden)]
+    pub fn named(parts: DeviceName) -> &'static Device {
         static ALL: Mutex<BTreeMap<String, &Device>> = Mutex::new(BTreeMap::new());
         ALL.lock().entry(parts.to_string()).or_insert_with_key(|name| {
             let terminated = |text: &str| CString::new(text).unwrap_or_default();
@@ -30,6 +31,11 @@ impl Device {
     pub fn host() -> &'static Device {
         static HOST: LazyLock<&Device> = LazyLock::new(|| Device::named(DeviceName::local("CPU", 0)));
         &HOST
+    }
+
+    #[doc(hidden)]
+    pub fn parts(&self) -> &DeviceName {
+        &self.parts
     }
 
     pub fn name(&self) -> &CStr {

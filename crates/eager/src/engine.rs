@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferroflow_core::graph::{Attrs, NodeInfo, Port};
-use ferroflow_core::kernel::{self, Argument, Callable, Cancellation, Environment, Functions, Kernel, Run};
+use ferroflow_core::kernel::{self, Argument, Callable, Cancellation, Environment, Functions, Kernel, Resources, Run};
 use ferroflow_pool::FlushDenormals;
 use ferroflow_proto::{
     ConfigProto, GraphDef, Message, NameAttrList, NodeDef, RunMetadata, run_metadata::FunctionGraphs,
@@ -79,6 +79,7 @@ struct Scratch {
 pub(crate) struct Engine {
     pub compiler: Arc<Compiler>,
     pub environment: Arc<Environment>,
+    owns_resources: bool,
     /// The run that ops share until the step ends, with resources such as stacks.
     step: Mutex<Arc<Run>>,
     /// The workspace of whichever op finds it free, which then locks once instead of twice.
@@ -94,14 +95,16 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(config: &ConfigProto) -> Engine {
+    /// `shared` resources outlast the engine.
+    pub fn new(config: &ConfigProto, shared: Option<Arc<Resources>>) -> Engine {
         let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
         let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
-        let environment = Environment::new(shared_pool(config), Some(compiler.clone()));
+        let owns_resources = shared.is_none();
+        let environment = Environment::sharing(shared_pool(config), Some(compiler.clone()), shared.unwrap_or_default());
         environment.config.get_or_init(|| config.clone());
         let step = Mutex::new(Run::new(environment.clone(), None, None));
         let (first, idle, generation, stateful, collected) = Default::default();
-        Engine { compiler, environment, step, first, idle, generation, stateful, collected }
+        Engine { compiler, environment, owns_resources, step, first, idle, generation, stateful, collected }
     }
 
     /// Makes every thread look its kernels and functions up again.
@@ -149,7 +152,7 @@ impl Engine {
     pub fn execute(&self, call: &Call, inputs: &mut Handles, results: &mut Handles) -> Result<()> {
         self.with_workspace(|Workspace { cache, scratch, .. }| {
             let prepared = self.find(cache, call)?;
-            prepared.check(inputs, call.capacity)?;
+            check(&prepared.info, inputs, call.capacity)?;
             self.run(prepared, scratch, call.cancellation, inputs)?;
             for output in scratch.outputs.iter_mut().filter_map(Option::take) {
                 results.push(TensorHandle::ready(output, call.device));
@@ -167,7 +170,7 @@ impl Engine {
         results: &mut Handles,
     ) -> Result<()> {
         let prepared = self.with_workspace(|workspace| self.find(&mut workspace.cache, call).cloned())?;
-        prepared.check(inputs, call.capacity)?;
+        check(&prepared.info, inputs, call.capacity)?;
         let promised: Handles =
             prepared.info.outputs.iter().map(|port| TensorHandle::promised(port.dtype, call.device)).collect();
         let (engine, cancellation, mut inputs) = (self.clone(), call.cancellation.cloned(), std::mem::take(inputs));
@@ -201,17 +204,23 @@ impl Engine {
         Ok(&entry.into_mut().prepared)
     }
 
-    #[cold]
-    fn prepare(&self, call: &Call) -> Result<Arc<Prepared>> {
-        let name = &call.definition.get().name;
+    /// The op with its attributes, checked.
+    pub fn describe(&self, definition: &Definition, recipe: &Recipe) -> Result<NodeInfo> {
+        let name = &definition.get().name;
         // A function may have been removed or replaced since the op was made.
         let def = self.compiler.library().op_def(name)?;
-        let mut info = NodeInfo::new(name.clone(), def, call.recipe.attrs(call.definition.get())?)?;
+        let mut info = NodeInfo::new(name.clone(), def, recipe.attrs(definition.get())?)?;
         let has_refs = info.inputs.iter().chain(&info.outputs).any(|port| port.is_ref);
         ensure!(!has_refs, "{name} takes or gives a ref, which eager execution does not have: use resource variables");
         Arc::make_mut(&mut info.attrs)
             .retain(|name, _| name == "_kernel" || info.def.attr.iter().any(|def| def.name == *name));
-        let instance = NameAttrList { name: name.clone(), attr: (*info.attrs).clone() };
+        Ok(info)
+    }
+
+    #[cold]
+    fn prepare(&self, call: &Call) -> Result<Arc<Prepared>> {
+        let info = self.describe(call.definition, call.recipe)?;
+        let instance = NameAttrList { name: info.name.clone(), attr: (*info.attrs).clone() };
         let key = info.def.is_stateful.then(|| instance.encode_to_vec());
         if let Some(prepared) = key.as_ref().and_then(|key| self.stateful.lock().get(key).cloned()) {
             return Ok(prepared);
@@ -302,7 +311,7 @@ impl Drop for Engine {
     /// Resources can hold handles to each other, so they are emptied rather than left to their counts.
     fn drop(&mut self) {
         self.environment.closed.cancel();
-        self.environment.resources.destroy(|_| true);
+        self.environment.resources.destroy(|_| self.owns_resources);
     }
 }
 
@@ -328,22 +337,22 @@ fn with_plain_truth(mut bools: Tensor) -> Result<Tensor> {
     Ok(bools)
 }
 
-impl Prepared {
-    #[inline]
-    fn check(&self, inputs: &[Arc<TensorHandle>], capacity: usize) -> Result<()> {
-        let NodeInfo { name, inputs: wanted, outputs, .. } = &self.info;
-        ensure!(outputs.len() <= capacity, "Expecting {} outputs, but *num_retvals is {capacity}", outputs.len());
-        ensure!(wanted.len() == inputs.len(), "{name} expected {} inputs, got {}", wanted.len(), inputs.len());
-        for (index, (wanted, given)) in wanted.iter().zip(inputs).enumerate() {
-            ensure!(
-                wanted.dtype == given.dtype(),
-                "cannot compute {name} as input #{index}(zero-based) was expected to be a {wanted} tensor but is a {} tensor",
-                given.dtype()
-            );
-        }
-        Ok(())
+#[inline]
+pub(crate) fn check(info: &NodeInfo, inputs: &[Arc<TensorHandle>], capacity: usize) -> Result<()> {
+    let NodeInfo { name, inputs: wanted, outputs, .. } = info;
+    ensure!(outputs.len() <= capacity, "Expecting {} outputs, but *num_retvals is {capacity}", outputs.len());
+    ensure!(wanted.len() == inputs.len(), "{name} expected {} inputs, got {}", wanted.len(), inputs.len());
+    for (index, (wanted, given)) in wanted.iter().zip(inputs).enumerate() {
+        ensure!(
+            wanted.dtype == given.dtype(),
+            "cannot compute {name} as input #{index}(zero-based) was expected to be a {wanted} tensor but is a {} tensor",
+            given.dtype()
+        );
     }
+    Ok(())
+}
 
+impl Prepared {
     #[inline(always)]
     fn run(
         &self,

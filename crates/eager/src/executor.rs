@@ -1,8 +1,9 @@
 //! Runs ops at once, or in order on a thread of its own.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 
 use ferroflow_tensor::{Result, Status, Tensor, ensure, status};
@@ -23,6 +24,8 @@ struct State {
     waiting: VecDeque<Job>,
     /// The jobs that wait or run.
     in_flight: usize,
+    /// The ops that other tasks are running. They are in flight too.
+    tickets: usize,
     error: Option<Status>,
     /// The thread, and the process that it belongs to.
     worker: Option<(JoinHandle<()>, u32)>,
@@ -69,6 +72,19 @@ impl Executor {
     /// Lets ops run again. The results of those that failed stay failed.
     pub fn clear_error(&self) {
         self.queue.iter().for_each(|queue| queue.state.lock().error = None);
+    }
+
+    /// What a job calls to get its ticket.
+    pub(crate) fn tickets(&self) -> impl FnOnce() -> Option<Ticket> + use<> {
+        let queue = self.queue.clone();
+        move || {
+            queue
+                .inspect(|queue| {
+                    let mut state = queue.state.lock();
+                    (state.in_flight, state.tickets) = (state.in_flight + 1, state.tickets + 1);
+                })
+                .map(Ticket)
+        }
     }
 
     /// Queues `work`, whose values go to `results`.
@@ -149,22 +165,54 @@ impl Queue {
         loop {
             self.submitted.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closing);
             let Some(job) = state.waiting.pop_front() else { return };
-            state.in_flight -= MutexGuard::unlocked(&mut state, || self.finish(job));
+            MutexGuard::unlocked(&mut state, || _ = job.run(|status| self.fail(status)));
+            state.in_flight -= 1;
             self.finished.notify_all();
         }
     }
 
-    /// Runs a job, and returns how many have ended: if it fails, so do all behind it.
-    fn finish(&self, job: Job) -> usize {
-        let mut aborted = VecDeque::new();
-        let outcome = job.run(|status| {
-            let mut state = self.state.lock();
-            state.error = Some(status.clone());
-            aborted = std::mem::take(&mut state.waiting);
-        });
-        if let Err(status) = outcome {
-            aborted.iter().for_each(|job| fail(&job.results, &status));
-        }
-        1 + aborted.len()
+    /// Stops the queue with the first error, which the jobs that wait get too.
+    fn fail(&self, status: &Status) {
+        let mut state = self.state.lock();
+        let (status, aborted) =
+            (state.error.get_or_insert_with(|| status.clone()).clone(), std::mem::take(&mut state.waiting));
+        let count = aborted.len();
+        MutexGuard::unlocked(&mut state, || aborted.into_iter().for_each(|job| fail(&job.results, &status)));
+        state.in_flight -= count;
+        self.finished.notify_all();
+    }
+}
+
+/// Keeps an op in flight after its job has sent it to another task, until the ticket is dropped.
+pub struct Ticket(Arc<Queue>);
+
+impl Ticket {
+    /// Tells executors apart, and ends with this one.
+    pub fn executor(&self) -> Weak<dyn Any + Send + Sync> {
+        Arc::downgrade(&self.0) as _
+    }
+
+    /// The error that has stopped the executor, if any.
+    pub fn check(&self) -> Result<()> {
+        self.0.state.lock().error.clone().map_or(Ok(()), Err)
+    }
+
+    /// Stops the executor, as if the op's job had failed.
+    pub fn fail(&self, status: &Status) {
+        self.0.fail(status);
+    }
+
+    /// Waits until the ops that were sent before have ended, and returns their error.
+    pub fn wait_for_earlier(&self) -> Result<()> {
+        self.0.finished.wait_while(&mut self.0.state.lock(), |state| state.tickets > 1);
+        self.check()
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        (state.in_flight, state.tickets) = (state.in_flight - 1, state.tickets - 1);
+        self.0.finished.notify_all();
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use ferroflow_tensor::{DType, Result, Shape, Tensor, bail, ensure, status};
 
+use crate::remote::RemoteValue;
 use crate::{Context, CustomValue, Device};
 
 /// A tensor on a device. An asynchronous executor hands it out before its value exists.
@@ -19,6 +20,9 @@ pub(crate) enum Content {
     Custom(Box<dyn CustomValue>, Weak<Context>),
     /// Handles on several devices. An op takes the one on its own.
     Packed(Vec<Arc<TensorHandle>>),
+    Remote(Box<dyn RemoteValue>),
+    /// The result of a queued op that needs another task. It becomes a handle when the op is sent.
+    Deferred(Box<OnceLock<Result<Arc<TensorHandle>>>>),
 }
 
 impl TensorHandle {
@@ -44,8 +48,10 @@ impl TensorHandle {
 
     /// Only the first outcome counts.
     pub(crate) fn fulfil(&self, outcome: Result<Tensor>) {
-        if let Content::Promised(promise) = &self.content {
-            _ = promise.set(outcome);
+        match &self.content {
+            Content::Promised(promise) => _ = promise.set(outcome),
+            Content::Deferred(promise) => _ = promise.set(outcome.map(|value| TensorHandle::ready(value, self.device))),
+            _ => {}
         }
     }
 
@@ -63,7 +69,7 @@ impl TensorHandle {
     pub fn resolve(self: &Arc<Self>) -> Result<Tensor> {
         let Content::Custom(_, context) = &self.content else { return self.local().cloned() };
         let context = context.upgrade().ok_or_else(|| status!(FailedPrecondition, "the handle's context is gone"))?;
-        context.copy_to_device(self, &Device::host().to_string())?.local().cloned()
+        context.copy_to_device(self, &context.home().to_string())?.local().cloned()
     }
 
     /// As [`resolve`](Self::resolve), for a value that needs no copy from a custom device.
@@ -80,6 +86,8 @@ impl TensorHandle {
             Content::Promised(promise) => promise.wait().as_ref().map_err(Clone::clone),
             Content::Custom(..) => bail!("the tensor is on the custom device {}", self.device),
             Content::Packed(_) => bail!("a packed handle has no single value"),
+            Content::Remote(value) => value.fetch(),
+            Content::Deferred(promise) => promise.wait().as_ref().map_err(Clone::clone)?.local(),
         }
     }
 
@@ -88,6 +96,8 @@ impl TensorHandle {
         match &self.content {
             Content::Custom(value, _) => value.shape(),
             Content::Packed(parts) => parts[0].shape(),
+            Content::Remote(value) => value.shape(),
+            Content::Deferred(promise) => promise.wait().as_ref().map_err(Clone::clone)?.shape(),
             _ => Ok(self.local()?.shape().clone()),
         }
     }
@@ -96,6 +106,8 @@ impl TensorHandle {
     pub fn status(&self) -> Result<()> {
         match &self.content {
             Content::Promised(promise) if promise.get().is_some() => self.local().map(drop),
+            Content::Remote(value) => value.status(),
+            Content::Deferred(promise) => promise.get().map_or(Ok(()), |outcome| outcome.clone()?.status()),
             _ => Ok(()),
         }
     }
@@ -114,5 +126,54 @@ impl TensorHandle {
         let mut name = first.device.parts.clone();
         (name.kind, name.index) = (Some("COMPOSITE".into()), Some(0));
         Ok(TensorHandle::of(first.dtype, Device::named(name), Content::Packed(parts.into())))
+    }
+}
+
+/// For the tensors of other tasks.
+#[doc(hidden)]
+impl TensorHandle {
+    pub fn remote(dtype: DType, device: &'static Device, value: Box<dyn RemoteValue>) -> Arc<TensorHandle> {
+        TensorHandle::of(dtype, device, Content::Remote(value))
+    }
+
+    pub(crate) fn deferred(dtype: DType, device: &'static Device) -> Arc<TensorHandle> {
+        TensorHandle::of(dtype, device, Content::Deferred(Box::default()))
+    }
+
+    pub(crate) fn settle(&self, handle: Arc<TensorHandle>) {
+        if let Content::Deferred(promise) = &self.content {
+            _ = promise.set(Ok(handle));
+        }
+    }
+
+    /// The handle itself, or the one that it stands for. Waits until its op has been sent.
+    pub fn settled(self: &Arc<Self>) -> Result<&Arc<TensorHandle>> {
+        let Content::Deferred(promise) = &self.content else { return Ok(self) };
+        promise.wait().as_ref().map_err(Clone::clone)
+    }
+
+    pub fn remote_value(&self) -> Option<&dyn RemoteValue> {
+        if let Content::Remote(value) = &self.content { Some(&**value) } else { None }
+    }
+
+    pub fn may_be_remote(&self) -> bool {
+        matches!(self.content, Content::Remote(_) | Content::Deferred(_))
+    }
+
+    /// The value, if it was here when the handle was made.
+    pub fn peek(&self) -> Option<&Tensor> {
+        if let Content::Ready(tensor) = &self.content { Some(tensor) } else { None }
+    }
+
+    /// The handles that were packed into this one.
+    pub fn parts(&self) -> Option<&[Arc<TensorHandle>]> {
+        if let Content::Packed(parts) = &self.content { Some(parts) } else { None }
+    }
+
+    /// As [`local`](Self::local), for a caller that wants the value's own memory and not a copy.
+    pub fn in_memory(self: &Arc<Self>) -> Result<&Tensor> {
+        let handle = self.settled()?;
+        ensure!(handle.remote_value().is_none(), "the tensor is in the memory of another task, on {}", self.device);
+        handle.local()
     }
 }

@@ -11,6 +11,7 @@ pub mod monitoring;
 mod op;
 mod placement;
 mod recipe;
+pub mod remote;
 
 pub use cancellation::CancellationManager;
 pub use context::{Context, ContextOptions};

@@ -139,7 +139,7 @@ impl Op {
 
     #[doc(hidden)]
     pub fn set_cancellation(&mut self, manager: Option<&CancellationManager>) {
-        self.cancellation = manager.map(|manager| manager.signal.clone());
+        self.cancellation = manager.map(CancellationManager::signal);
     }
 
     /// Adds an input, and infers its type attribute. Feeding a list argument this way ends all inference.

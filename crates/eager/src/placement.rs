@@ -1,13 +1,14 @@
 //! Chooses the device of an op, and sends the op there.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use ferroflow_core::device::DeviceName;
 use ferroflow_log::{self as log, Level};
 use ferroflow_tensor::{DType, Result, bail, status};
 
 use crate::engine::Call;
-use crate::handle::Content;
-use crate::{Device, Handles, Op, TensorHandle, custom};
+use crate::{Device, Handles, Op, TensorHandle, custom, remote};
 
 /// What happens to an input that is not on its op's device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,16 +27,11 @@ pub enum PlacementPolicy {
 pub(crate) fn dispatch(op: &mut Op, capacity: usize, results: &mut Handles) -> Result<()> {
     let mut device = Device::host();
     let is_at_home = |input: &TensorHandle| input.device() == device;
-    if op.request.is_some() || !op.inputs.iter().all(|input| is_at_home(input)) {
-        if custom::intercept(op, capacity, results)? {
-            return Ok(());
-        }
-        device = choose_device(op)?;
-        gather_inputs(op, device)?;
-    }
-    op.placed = Some(device);
-    if op.context.logs_placement.load(Relaxed) {
-        log::write(Level::Info, format!("Executing op {} in device {device}\n", op.name()));
+    if op.request.is_some() || op.context.has_cluster() || !op.inputs.iter().all(|input| is_at_home(input)) {
+        let Some(chosen) = place(op, capacity, results)? else { return Ok(()) };
+        device = chosen;
+    } else {
+        note_device(op, device);
     }
     let Op { context, definition, recipe, inputs, cancellation, .. } = op;
     let call = Call { definition, recipe, cancellation: cancellation.as_ref(), device, capacity };
@@ -45,36 +41,70 @@ pub(crate) fn dispatch(op: &mut Op, capacity: usize, results: &mut Handles) -> R
     }
 }
 
-/// An op follows the resource that it works on, whatever was asked for.
-fn choose_device(op: &Op) -> Result<&'static Device> {
-    let is_resource =
-        |input: &TensorHandle| input.dtype() == DType::Resource && !matches!(input.content, Content::Packed(_));
-    if let Some(resource) = op.inputs.iter().find(|input| is_resource(input)) {
-        return Ok(resource.device());
+#[inline]
+fn note_device(op: &mut Op, device: &'static Device) {
+    op.placed = Some(device);
+    if op.context.logs_placement.load(Relaxed) {
+        log::write(Level::Info, format!("Executing op {} in device {device}\n", op.name()));
     }
-    let Some(request) = &op.request else { return Ok(Device::host()) };
+}
+
+/// The op's device, or `None` if a custom device or the cluster has taken the op.
+#[inline(never)]
+fn place(op: &mut Op, capacity: usize, results: &mut Handles) -> Result<Option<&'static Device>> {
+    if custom::intercept(op, capacity, results)? {
+        return Ok(None);
+    }
+    let cluster = op.context.cluster();
+    let locate = |input: &TensorHandle| cluster.as_ref().map_or(Ok(input.device()), |cluster| cluster.locate(input));
+    // In a cluster, it is the nodes of a function that follow their resources, each by itself.
+    let device = if cluster.is_some() && remote::runs_functions(op.name()) {
+        requested_device(op)?
+    } else {
+        let is_resource = |input: &&Arc<TensorHandle>| input.dtype() == DType::Resource && input.parts().is_none();
+        // An op follows the resource that it works on, whatever was asked for.
+        let device = op.inputs.iter().find(is_resource).map_or_else(|| requested_device(op), |input| locate(input))?;
+        gather_inputs(op, device, locate)?;
+        device
+    };
+    note_device(op, device);
+    let is_taken = cluster.map_or(Ok(false), |cluster| remote::intercept(cluster, op, device, capacity, results))?;
+    Ok((!is_taken).then_some(device))
+}
+
+fn requested_device(op: &Op) -> Result<&'static Device> {
+    let Some(request) = &op.request else { return Ok(op.context.home()) };
     match op.context.find_device(&request.parts) {
-        Err(_) if op.context.places_softly.load(Relaxed) => Ok(Device::host()),
+        Err(_) if op.context.places_softly.load(Relaxed) => {
+            // The op stays on the task that was asked for, if that exists.
+            let task = DeviceName { kind: None, index: None, ..request.parts.clone() };
+            Ok(op.context.find_device(&task).unwrap_or(op.context.home()))
+        }
         found => {
             found.map_err(|status| status!("Could not satisfy device specification '{}'. {status}", request.parts))
         }
     }
 }
 
-/// The CPU devices share their memory, so an input that the policy lets through needs no copy.
-fn gather_inputs(op: &mut Op, device: &'static Device) -> Result<()> {
+/// The CPU devices share their memory, and an op fetches what another task has, so nothing is copied here.
+fn gather_inputs(
+    op: &mut Op,
+    device: &'static Device,
+    locate: impl Fn(&TensorHandle) -> Result<&'static Device>,
+) -> Result<()> {
     let (policy, name) = (op.context.placement_policy(), &op.definition.get().name);
     let is_function = matches!(op.definition, crate::op::Definition::Function(_));
-    for (index, input) in op.inputs.iter_mut().enumerate().filter(|(_, input)| input.device() != device) {
-        if let Content::Packed(parts) = &input.content {
-            let part = parts.iter().find(|part| part.device() == device);
+    let is_there = |input: &TensorHandle| locate(input).is_ok_and(|holder| holder == device);
+    for (index, input) in op.inputs.iter_mut().enumerate() {
+        if let Some(parts) = input.parts() {
+            let part = parts.iter().find(|part| is_there(part));
             *input = part.ok_or_else(|| status!("packed input #{index} of {name} has no part on {device}"))?.clone();
             continue;
         }
         let conflict = || format!("input #{index} of {name} is on {}, but the op runs on {device}", input.device());
         match policy {
             PlacementPolicy::Silent => {}
-            _ if is_function || input.dtype() == DType::Resource => {}
+            _ if is_there(input) || is_function || input.dtype() == DType::Resource => {}
             PlacementPolicy::SilentForInt32 if input.dtype() == DType::Int32 => {}
             PlacementPolicy::Warn => log::write(Level::Warning, format!("Copying a tensor: {}\n", conflict())),
             _ => bail!("Tensors on conflicting devices: {}. Copy it, or choose another placement policy.", conflict()),
