@@ -53,7 +53,7 @@ impl Header {
 
 /// The arrays of an .npz file by name, or the one of an .npy file, which has none.
 pub fn read(path: &Path) -> Result<Vec<(Option<String>, Tensor)>> {
-    let file = std::fs::read(path)?;
+    let file = crate::storage::read(path)?;
     if !file.starts_with(b"PK") {
         return Ok(vec![(None, read_array(&file)?)]);
     }
@@ -145,7 +145,7 @@ pub fn write(path: &Path, arrays: &[(&str, &Tensor)]) -> Result<()> {
     } else {
         write_array(&mut contents, arrays.first().context("there is no output")?.1)?;
     }
-    Ok(std::fs::write(path, contents.into_inner())?)
+    crate::storage::write(path, contents.get_ref())
 }
 
 pub fn is_npz(path: &Path) -> bool {

@@ -10,6 +10,7 @@ mod other_library;
 mod profile;
 mod report;
 mod run;
+mod storage;
 mod timing;
 mod workload;
 
@@ -22,6 +23,7 @@ use crate::report::Report;
 
 fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
+    ferroflow::register_file_systems();
     let outcome = match command {
         Command::Inspect(model) => inspect::inspect(&model),
         Command::Check(model) => check::check(&model),

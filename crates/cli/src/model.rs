@@ -1,13 +1,12 @@
 //! A model as its file describes it, before anything is loaded or run.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use ferroflow::{DType, Graph, PartialShape, SavedModel, Session, SessionOptions, read_message};
 use ferroflow_core::graph::{builtin_op, get_attr, parse_input};
+use ferroflow_files::{fs, path};
 use ferroflow_proto::tensor_info::Encoding;
 use ferroflow_proto::{self as proto, Bytes, GraphDef, Message, MetaGraphDef, NodeDef, TensorInfo};
 
@@ -124,34 +123,36 @@ fn decode<M: Message + Default>(file: &str, kind: &str, is_text: bool) -> Result
     Ok((bytes, message))
 }
 
+fn find_saved_model(folder: &str) -> Result<String> {
+    for file in ["saved_model.pb", "saved_model.pbtxt"].map(|name| path::join(folder, name)) {
+        if fs::exists(&file)? {
+            return Ok(file);
+        }
+    }
+    let mut inner = fs::children(folder)?.into_iter().map(|name| path::join(folder, &name));
+    let inner = inner.rfind(|inner| fs::exists(&path::join(inner, "saved_model.pb")) == Ok(true));
+    let hint = inner.map_or("For a frozen graph, name its file".into(), |inner| format!("Try {inner}"));
+    bail!("{folder} has no saved_model.pb or saved_model.pbtxt. {hint}")
+}
+
 /// The file that holds the graph, unless it is in somebody else's format.
 fn find_file(path: &Path) -> Result<String> {
-    let mut file = path.to_owned();
-    if path.is_dir() {
-        let found =
-            ["saved_model.pb", "saved_model.pbtxt"].map(|name| path.join(name)).into_iter().find(|file| file.exists());
-        let Some(found) = found else {
-            let inner = fs::read_dir(path)?.flatten().map(|entry| entry.path());
-            let inner = inner.filter(|inner| inner.join("saved_model.pb").exists()).max();
-            let hint =
-                inner.map_or("For a frozen graph, name its file".into(), |inner| format!("Try {}", inner.display()));
-            bail!("{} has no saved_model.pb or saved_model.pbtxt. {hint}", path.display());
-        };
-        file = found;
+    let mut name = path.to_str().with_context(|| format!("the path {} is not UTF-8", path.display()))?.to_owned();
+    if fs::stat(&name).with_context(|| format!("cannot read {name}"))?.is_dir {
+        name = find_saved_model(&name)?;
     }
-    let name = file.to_str().with_context(|| format!("the path {} is not UTF-8", file.display()))?;
-    let mut start = Vec::new();
-    let opened = fs::File::open(&file).and_then(|file| file.take(64).read_to_end(&mut start));
-    opened.with_context(|| format!("cannot read {name}"))?;
+    let mut start = vec![0; 64];
+    let count = fs::open(&name).and_then(|file| file.read_at(0, &mut start));
+    start.truncate(count.with_context(|| format!("cannot read {name}"))?);
     ensure!(!start.starts_with(b"version https://git-lfs"), "{name} is only a Git LFS pointer. Run `git lfs pull`");
-    let extension = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = Path::new(&name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let kind = match (&*extension, &*start) {
         ("keras" | "h5" | "hdf5", _) | (_, [0x89, b'H', b'D', b'F', ..]) => FROM_KERAS,
         ("tflite", _) | (_, [_, _, _, _, b'T', b'F', b'L', b'3', ..]) => FROM_LITE,
         ("onnx", _) => FROM_ONNX,
         ("ckpt" | "index" | "meta", _) => FROM_CHECKPOINT,
         (_, [b'P', b'K', 3, 4, ..] | [0x1f, 0x8b, ..]) => "an archive. Unpack it first",
-        _ => return Ok(name.into()),
+        _ => return Ok(name),
     };
     bail!("{name} is {kind}")
 }

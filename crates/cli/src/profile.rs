@@ -41,7 +41,7 @@ pub fn profile(trial: &Trial, trace: Option<&Path>) -> Result<Report> {
     })?;
     if let Some(path) = trace {
         let unwritable = |error| Exit::BadFile.because(format_args!("cannot write {}: {error}", path.display()));
-        std::fs::write(path, trace_events(&last).to_string()).map_err(unwritable)?;
+        crate::storage::write(path, trace_events(&last).to_string().as_bytes()).map_err(unwritable)?;
     }
 
     let runs = runs.len() as u32;

@@ -33,7 +33,7 @@ impl Workload {
     pub fn new(model: &Model, session: &Session, call: &Call, shapes: Option<&[String]>) -> Result<Self> {
         let mut given = Vec::new();
         for input in &call.inputs {
-            let (key, file) = match input.split_once('=').filter(|_| !Path::new(input).exists()) {
+            let (key, file) = match input.split_once('=').filter(|_| !crate::storage::is_path(input)) {
                 Some((key, file)) => (Some(key), file),
                 None => (None, &**input),
             };
