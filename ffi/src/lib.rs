@@ -20,7 +20,12 @@ pub mod c_api_experimental;
 pub mod eager;
 pub mod env;
 pub mod ferroflow;
+#[path = "experimental/grappler/grappler.rs"]
+pub mod grappler;
+pub mod kernels;
+pub mod kernels_experimental;
 pub mod logging;
+pub mod ops;
 pub mod tf_buffer;
 pub mod tf_datatype;
 pub mod tf_status;

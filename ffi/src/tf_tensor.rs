@@ -19,6 +19,8 @@ pub struct TF_Tensor {
     /// What C sees as the data, where that is not just the elements: a buffer that is longer than they are, or
     /// stand-ins for resources and variants, whose pointers C must not overwrite.
     storage: Option<Box<Tensor>>,
+    /// A kernel writes only where and when it may, so giving it the data need not turn off reuse and caching.
+    is_lent: bool,
 }
 
 impl TF_Tensor {
@@ -26,7 +28,12 @@ impl TF_Tensor {
     #[inline]
     pub(crate) fn new(tensor: Tensor) -> Result<Self> {
         let storage = if is_opaque(tensor.dtype()) { Some(Box::new(stand_in(&tensor)?)) } else { None };
-        Ok(Self { tensor, storage })
+        Ok(Self { tensor, storage, is_lent: false })
+    }
+
+    /// Wraps a tensor for a plugin's kernel.
+    pub(crate) fn lent(tensor: Tensor) -> Result<Self> {
+        Ok(Self { is_lent: true, ..Self::new(tensor)? })
     }
 
     #[inline]
@@ -59,7 +66,7 @@ impl TF_Tensor {
             _ if is_opaque(dtype) => Tensor::zeros(dtype, shape)?,
             _ => storage.part(0, [layout.needed])?.bitcast(dtype, shape)?,
         };
-        Ok(Self { tensor, storage: Some(Box::new(storage)) })
+        Ok(Self { tensor, storage: Some(Box::new(storage)), is_lent: false })
     }
 }
 
@@ -254,7 +261,8 @@ pub extern "C" fn TF_TensorByteSize(tensor: Option<&TF_Tensor>) -> usize {
 /// That of a scalar `TF_RESOURCE` tensor is a serialized ResourceHandleProto.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorData(tensor: Option<&TF_Tensor>) -> *mut c_void {
-    tensor.map_or(ptr::null_mut(), |tensor| tensor.storage().expose().as_ptr().cast())
+    let Some(tensor) = tensor else { return ptr::null_mut() };
+    if tensor.is_lent { tensor.storage().pointer() } else { tensor.storage().expose() }.as_ptr().cast()
 }
 
 /// Returns the number of elements.

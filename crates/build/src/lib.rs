@@ -6,10 +6,12 @@ mod function;
 pub mod handle_data;
 mod kernel_list;
 mod node;
+mod trace;
 mod while_loop;
 
 pub use api_def::ApiDefMap;
 pub use function::FunctionSpec;
 pub use kernel_list::kernel_list;
 pub use node::NodeBuilder;
+pub use trace::Trace;
 pub use while_loop::{LoopPart, add_while_loop, loop_part_graph};

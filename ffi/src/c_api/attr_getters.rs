@@ -58,7 +58,13 @@ unsafe fn read<T: FromAttr>(oper: *mut TF_Operation, name: *const c_char, absent
 }
 
 unsafe fn scalar<T: FromAttr>(oper: *mut TF_Operation, name: *const c_char) -> Result<T> {
-    read(oper, name, Code::NotFound)
+    scalar_of(&shared(oper, "oper")?.info(), name)
+}
+
+pub(crate) unsafe fn scalar_of<T: FromAttr>(info: &NodeInfo, name: *const c_char) -> Result<T> {
+    let name = text(name, "attr_name")?;
+    find(info, name, Code::NotFound)?;
+    info.attr(name)
 }
 
 unsafe fn list<T>(oper: *mut TF_Operation, name: *const c_char) -> Result<impl Iterator<Item = T>>
@@ -69,7 +75,11 @@ where
 }
 
 /// Hands C as many new objects as it has room for, or none.
-unsafe fn give<T>(places: *mut *mut T, capacity: c_int, objects: impl Iterator<Item = Result<T>>) -> Result<()> {
+pub(crate) unsafe fn give<T>(
+    places: *mut *mut T,
+    capacity: c_int,
+    objects: impl Iterator<Item = Result<T>>,
+) -> Result<()> {
     let objects = objects.take(capacity.max(0) as usize).collect::<Result<Vec<_>>>()?;
     fill(places, capacity, objects.into_iter().map(|object| Box::into_raw(Box::new(object))), "values").map(drop)
 }
@@ -94,11 +104,23 @@ unsafe fn pack<T: Copy>(
     fill(starts, capacity, items.iter().map(start), "values").map(drop)
 }
 
+pub(crate) unsafe fn pack_strings(
+    strings: &[Bytes],
+    starts: *mut *mut c_void,
+    lengths: *mut usize,
+    capacity: c_int,
+    storage: *mut c_void,
+    size: usize,
+) -> Result<()> {
+    pack(&Vec::from_iter(strings.iter().map(|string| &**string)), starts.cast(), capacity, storage.cast(), size)?;
+    fill(lengths, capacity, strings.iter().map(Bytes::len), "lengths").map(drop)
+}
+
 fn sizes(shape: &PartialShape) -> Vec<i64> {
     shape.dims().unwrap_or_default().iter().map(|dim| dim.value()).collect()
 }
 
-fn metadata(info: &NodeInfo, name: &str) -> Result<TF_AttrMetadata> {
+pub(crate) fn metadata(info: &NodeInfo, name: &str) -> Result<TF_AttrMetadata> {
     let empty = Value::List(Box::default());
     let value = find(info, name, Code::InvalidArgument)?.value.as_ref().unwrap_or(&empty);
     let spelled = match attr_type(value) {
@@ -158,15 +180,7 @@ pub unsafe extern "C" fn TF_OperationGetAttrStringList(
     status: Option<&mut TF_Status>,
 ) {
     guard(status, (), || {
-        let strings = Vec::from_iter(list::<Bytes>(oper, attr_name)?);
-        pack(
-            &Vec::from_iter(strings.iter().map(|string| &**string)),
-            values.cast(),
-            max_values,
-            storage.cast(),
-            storage_size,
-        )?;
-        fill(lengths, max_values, strings.iter().map(Bytes::len), "lengths").map(drop)
+        pack_strings(&Vec::from_iter(list(oper, attr_name)?), values, lengths, max_values, storage, storage_size)
     })
 }
 

@@ -3,8 +3,10 @@
 use std::ffi::c_char;
 
 use ferroflow_build::{ApiDefMap, kernel_list};
-use ferroflow_core::graph::OP_LIST;
+use ferroflow_core::graph::{OP_LIST, custom_ops};
+use ferroflow_proto::{Message, OpDef, OpList};
 use ferroflow_runtime::registry;
+use ferroflow_tensor::Result;
 use parking_lot::Mutex;
 
 use crate::guard::{delete, guard, guard_new};
@@ -15,16 +17,26 @@ use crate::tf_status::TF_Status;
 /// The ApiDefs of some ops, by name.
 pub struct TF_ApiDefMap(Mutex<ApiDefMap>);
 
-/// Returns a new buffer with the definitions of all ops, as a serialized OpList. They have no documentation.
+fn kernels(wanted: impl Fn(&str) -> bool) -> Result<TF_Buffer> {
+    let mut list = kernel_list(registry(), &wanted);
+    list.kernel.extend(ferroflow_custom::kernel_defs(wanted));
+    TF_Buffer::of_message(&list)
+}
+
+/// Returns a new buffer with the definitions of all ops, as a serialized OpList, with custom ones last. They have no
+/// documentation.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetAllOpList() -> Option<Box<TF_Buffer>> {
-    guard_new(None, || TF_Buffer::copy_of(OP_LIST))
+    guard_new(None, || {
+        let custom = OpList { op: custom_ops().into_iter().map(|def| OpDef::clone(def)).collect() };
+        TF_Buffer::copy_of(&[OP_LIST, &custom.encode_to_vec()].concat())
+    })
 }
 
 /// Returns a new buffer with a serialized KernelList of the ops that can run.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetAllRegisteredKernels(status: Option<&mut TF_Status>) -> Option<Box<TF_Buffer>> {
-    guard_new(status, || TF_Buffer::of_message(&kernel_list(registry(), |_| true)))
+    guard_new(status, || kernels(|_| true))
 }
 
 /// Returns a new buffer with a serialized KernelList for one op, which is empty if that is unknown or cannot run.
@@ -35,7 +47,7 @@ pub unsafe extern "C" fn TF_GetRegisteredKernelsForOp(
 ) -> Option<Box<TF_Buffer>> {
     guard_new(status, || {
         let name = text(name, "name")?;
-        TF_Buffer::of_message(&kernel_list(registry(), |op| op == name))
+        kernels(|op| op == name)
     })
 }
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 use std::sync::Arc;
 
-use ferroflow_core::graph::{Attrs, Library, complete_attrs, get_attr};
+use ferroflow_core::graph::{Attrs, Library, complete_attrs};
 use ferroflow_proto::{AttrValue, OpDef};
 use ferroflow_runtime::registry;
 use ferroflow_tensor::{Result, ensure, status};
@@ -84,11 +84,7 @@ pub unsafe extern "C" fn TF_AttrBuilderCheckCanRunOnDevice(
         let (mut def, mut attrs) = (OpDef::clone(&*Library::default().op_def(name)?), attrs.clone());
         def.attr.retain(|attr| attr.r#type == "type" || attrs.contains_key(&attr.name));
         complete_attrs(&def, &mut attrs).map_err(|status| status!(NotFound, "{missing}: {status}"))?;
-        for &(attr, allowed) in op.type_limits() {
-            let dtype = get_attr(&attrs, attr)?;
-            ensure!(allowed.contains(dtype), NotFound, "{missing} with {attr}={dtype}");
-        }
-        Ok(())
+        op.check(name, &attrs).map(drop).map_err(|status| status!(NotFound, "{missing}: {status}"))
     })
 }
 

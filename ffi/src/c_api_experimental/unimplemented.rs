@@ -1,8 +1,8 @@
-//! Exports that exist so that programs link, for collectives and device plugins.
+//! Exports that exist so that programs link, for collectives.
 
 use std::ffi::{c_char, c_void};
 
-use crate::c_api::unimplemented::{TF_Library, lacks};
+use crate::c_api::unimplemented::lacks;
 use crate::eager::c_api::TFE_Context;
 use crate::tf_status::TF_Status;
 
@@ -31,16 +31,3 @@ pub extern "C" fn TFE_CollectiveOpsCheckPeerHealth(
 ) {
     lacks::<()>(status, "collectives");
 }
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TF_LoadPluggableDeviceLibrary(
-    _library_filename: *const c_char,
-    status: Option<&mut TF_Status>,
-) -> *mut TF_Library {
-    lacks(status, "device plugins")
-}
-
-/// Has no effect, as no library can be loaded.
-#[unsafe(no_mangle)]
-pub extern "C" fn TF_DeletePluggableDeviceLibraryHandle(_lib_handle: *mut TF_Library) {}

@@ -1,0 +1,16 @@
+//! Ops and kernels that plugins and the host program register. `ffi` supplies their callbacks.
+
+mod catalog;
+mod definition;
+mod invocation;
+pub mod loading;
+mod rendezvous;
+mod site;
+mod spec;
+mod variables;
+
+pub use catalog::{Factory, ShapeFunction, kernel_defs, register_kernel};
+pub use definition::OpBuilder;
+pub use invocation::Invocation;
+pub use site::{Instance, Site};
+pub use variables::Reservation;

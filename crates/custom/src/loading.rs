@@ -1,0 +1,100 @@
+//! Keeps track of which ops a library defines while it is being loaded.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+
+use ferroflow_proto::{Message, OpDef, OpList};
+use ferroflow_tensor::{Code, Result, Status, status};
+use parking_lot::ReentrantMutex;
+
+#[derive(Default)]
+struct Definitions {
+    ops: OpList,
+    failure: Option<Status>,
+}
+
+#[derive(Default)]
+struct Loaded {
+    /// A serialised `OpList`.
+    ops: Arc<[u8]>,
+    failure: Option<Status>,
+    is_initialised: bool,
+}
+
+struct Loader {
+    /// Of each library that is being loaded. One may load another.
+    current: Vec<Definitions>,
+    /// By the system's handle, since a second load runs no constructor.
+    loaded: BTreeMap<usize, Loaded>,
+}
+
+/// Held for the whole of a load, so a thread that can take it while `current` is not empty is the one that loads.
+static LOADER: ReentrantMutex<RefCell<Loader>> =
+    ReentrantMutex::new(RefCell::new(Loader { current: Vec::new(), loaded: BTreeMap::new() }));
+
+/// Notes the outcome of defining an op, for the library that this thread is loading.
+pub(crate) fn note(defined: Result<&OpDef>) -> Result<()> {
+    let Some(loader) = LOADER.try_lock() else { return defined.map(drop) };
+    if let Some(library) = loader.borrow_mut().current.last_mut() {
+        match &defined {
+            Ok(def) => library.ops.op.push(OpDef::clone(def)),
+            // As in TensorFlow, a library may bring its own copy of an op that is known, and the first one stays.
+            Err(status) if status.code() == Code::AlreadyExists => return Ok(()),
+            Err(status) => _ = library.failure.get_or_insert(status.clone()),
+        }
+    }
+    defined.map(drop)
+}
+
+/// Calls `open`, which gives the library's handle, and then `initialise` unless that was done for this library before.
+/// Returns the ops that the library has defined, as a serialised `OpList`, or the first fault in them.
+pub fn load(
+    path: &str,
+    open: impl FnOnce() -> Result<usize>,
+    initialise: Option<&dyn Fn(usize) -> Result<()>>,
+) -> Result<Arc<[u8]>> {
+    let loader = LOADER.lock();
+    loader.borrow_mut().current.push(Definitions::default());
+    let opened = open().map_err(|status| explain(path, status)).map(|handle| {
+        let is_done = loader.borrow().loaded.get(&handle).is_some_and(|library| library.is_initialised);
+        (handle, initialise.filter(|_| !is_done).map(|initialise| initialise(handle)))
+    });
+
+    let mut loader = loader.borrow_mut();
+    let Definitions { ops, failure } = loader.current.pop().unwrap_or_default();
+    let (handle, initialised) = opened?;
+    let library = loader.loaded.entry(handle).or_default();
+    library.ops = [&*library.ops, &ops.encode_to_vec()].concat().into();
+    library.failure = library.failure.take().or(failure);
+    library.is_initialised |= initialised.transpose()?.is_some();
+    library.failure.clone().map_or_else(|| Ok(library.ops.clone()), |status| Err(status.at(path)))
+}
+
+/// How names in TensorFlow's C++ namespaces are spelled in a symbol, by GCC and Clang and by MSVC.
+const CXX_MARKS: [&[u8]; 4] = [b"N10tensorflow", b"NK10tensorflow", b"_ZN3tsl", b"@tensorflow@@"];
+
+fn has_cxx_mark(bytes: &[u8]) -> bool {
+    CXX_MARKS.iter().any(|mark| bytes.windows(mark.len()).any(|window| window == *mark))
+}
+
+/// The loader names only the first thing that it missed, which may be a symbol of Abseil, or a library. So the file's
+/// own symbols are searched too. They lie near its start.
+fn explain(path: &str, status: Status) -> Status {
+    const SEARCHED: u64 = 16 << 20;
+    let mut start = Vec::new();
+    if std::path::Path::new(path).is_file() {
+        _ = File::open(path).and_then(|file| file.take(SEARCHED).read_to_end(&mut start));
+    }
+    if !has_cxx_mark(status.message().as_bytes()) && !has_cxx_mark(&start) {
+        return status;
+    }
+    status!(
+        Unimplemented,
+        "{path} needs TensorFlow's C++ ABI, which Ferroflow does not have. Only libraries that register their ops \
+         through the C API (ops.h and kernels.h) can be loaded. The loader said: {}",
+        status.message()
+    )
+}

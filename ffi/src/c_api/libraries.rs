@@ -1,0 +1,58 @@
+//! Loading libraries of ops and kernels.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+
+use ferroflow_custom::loading;
+use ferroflow_tensor::Result;
+
+use crate::env::libraries::open;
+use crate::guard::{delete, guard_new};
+use crate::pointers::text;
+use crate::tf_buffer::TF_Buffer;
+use crate::tf_status::TF_Status;
+
+/// A library of ops and kernels that has been loaded.
+pub struct TF_Library {
+    ops: Arc<[u8]>,
+}
+
+impl TF_Library {
+    /// `initialise` is given the library's handle, the first time that it is passed for that library.
+    pub(crate) unsafe fn load(
+        filename: *const c_char,
+        initialise: Option<unsafe fn(*mut c_void) -> Result<()>>,
+    ) -> Result<TF_Library> {
+        let path = text(filename, "library_filename")?;
+        ferroflow_tensor::ensure!(!path.is_empty(), NotFound, "library_filename is empty");
+        let initialise = initialise.map(|initialise| move |handle: usize| initialise(handle as *mut c_void));
+        let initialise = initialise.as_ref().map(|initialise| initialise as &dyn Fn(usize) -> Result<()>);
+        Ok(TF_Library { ops: loading::load(path, || Ok(open(path)? as usize), initialise)? })
+    }
+}
+
+/// Loads a shared library whose constructors register ops and kernels through `ops.h` and `kernels.h`. It stays loaded.
+/// Returns a new handle, or NULL on failure.
+///
+/// A library that does not load is `TF_NOT_FOUND`, or `TF_UNIMPLEMENTED` if it needs TensorFlow's C++ ABI. One with a
+/// faulty op definition is `TF_INVALID_ARGUMENT`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_LoadLibrary(
+    library_filename: *const c_char,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_Library>> {
+    guard_new(status, || TF_Library::load(library_filename, None))
+}
+
+/// Returns the ops that the library has defined, as a serialized OpList. The bytes belong to the handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_GetOpList(lib_handle: *mut TF_Library) -> TF_Buffer {
+    let view = |ops: &[u8]| TF_Buffer { data: ops.as_ptr().cast(), length: ops.len(), data_deallocator: None };
+    lib_handle.as_ref().map(|library| view(&library.ops)).unwrap_or_default()
+}
+
+/// Frees a handle. The library and its ops stay.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteLibraryHandle(lib_handle: Option<Box<TF_Library>>) {
+    delete(lib_handle);
+}

@@ -1,0 +1,2 @@
+// No function takes one.
+typedef struct TF_CoordinationServiceAgent TF_CoordinationServiceAgent;
