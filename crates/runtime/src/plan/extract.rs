@@ -1,11 +1,17 @@
 //! Copies out of a session's graph the part that a run needs.
 
 use ferroflow_core::graph::{Graph, NodeId, Port};
+use ferroflow_core::memory::require_room;
 use ferroflow_tensor::{Result, ensure};
 use hashbrown::HashMap;
 
 use super::ir::{Ir, Kind, Node, value_type};
 use crate::Signature;
+
+/// Fails unless there is memory to plan this many nodes. All the passes together take less than this for each.
+pub(super) fn require_room_to_plan(nodes: usize) -> Result<()> {
+    require_room(nodes, 1024, "planning the run")
+}
 
 /// The nodes that the fetches and targets depend on, in the order of their creation, cut off at the feeds.
 pub fn extract(graph: &Graph, signature: Signature) -> Result<Ir> {
@@ -14,6 +20,7 @@ pub fn extract(graph: &Graph, signature: Signature) -> Result<Ir> {
     ensure!(targets.iter().all(|&id| id < graph.nodes().len()), "a target is not in the session's graph");
     fetches.iter().try_for_each(|&port| graph.port_type(port).map(drop))?;
 
+    require_room(graph.nodes().len(), 128, "finding the nodes of the run")?;
     let mut ir = Ir::default();
     let mut fed = HashMap::new();
     for &port in feeds {
@@ -37,6 +44,7 @@ pub fn extract(graph: &Graph, signature: Signature) -> Result<Ir> {
         }
     }
     let mut needed: Vec<NodeId> = new_ids.keys().copied().collect();
+    require_room_to_plan(needed.len())?;
     needed.sort_unstable();
     new_ids.extend(needed.iter().copied().zip(ir.nodes.len()..));
 

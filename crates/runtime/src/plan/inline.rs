@@ -7,6 +7,7 @@ use ferroflow_proto::NameAttrList;
 use ferroflow_tensor::{Result, ensure};
 use hashbrown::HashMap;
 
+use super::extract::require_room_to_plan;
 use super::ir::{Ir, Kind, Node};
 use crate::Compiler;
 
@@ -34,7 +35,7 @@ pub fn inline_chosen(ir: &mut Ir, compiler: &Compiler, chosen: &dyn Fn(NodeId) -
     let mut depths = vec![0; ir.nodes.len()];
     let mut outputs = HashMap::new();
     let mut has_dead_values = false;
-    let mut scanned = 0;
+    let (mut scanned, mut room) = (0, 0);
     for id in 0.. {
         let Some(node) = ir.nodes.get(id) else { break };
         if !matches!(node.kind, Kind::Op) || !chosen(id) || depths[id] == MAX_DEPTH || ir.nodes.len() > MAX_NODES {
@@ -45,6 +46,11 @@ pub fn inline_chosen(ir: &mut Ir, compiler: &Compiler, chosen: &dyn Fn(NodeId) -
         let body = compiler.body(&function).map_err(|status| info.blame(status))?;
         has_dead_values |= ir.nodes[scanned..].iter().any(|node| matches!(node.kind, Kind::Switch | Kind::Enter));
         scanned = ir.nodes.len();
+        // Each check is for half as many nodes again, so there are few.
+        if scanned + body.nodes.len() > room {
+            room = (scanned + body.nodes.len()) * 3 / 2;
+            require_room_to_plan(room)?;
+        }
         outputs.insert(id, inline(ir, id, &body, has_dead_values).map_err(|status| info.blame(status))?);
         depths.resize(ir.nodes.len(), depths[id] + 1);
     }
