@@ -11,3 +11,8 @@ VERSION {
 SECTIONS {
   .text.register : { *(.text.*ferroflow*8register* .text.*8Registry*) }
 } INSERT BEFORE .text;
+
+/* object_store depends on crc-fast with its C API turned on, and rustc exports the C API of every dependency. */
+SECTIONS {
+  /DISCARD/ : { *(.text.crc_fast_* .text.unlikely.crc_fast_* .rodata.crc_fast_* .rodata.unlikely.crc_fast_*) }
+} INSERT BEFORE .text;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use ferroflow_files::Stat;
-use ferroflow_tensor::{Code, Result, Status, status};
+use ferroflow_tensor::{Code, Result, Status, bail, status};
 
 use crate::cache::Cache;
 use crate::network::Network;
@@ -76,6 +76,9 @@ impl Buckets {
         }
         match self.network.list(object, 0) {
             Ok(Some(_)) => Ok(Version { stat: Stat { len: 0, modified: 0, is_dir: true }, tag: String::new() }),
+            Err(status) if status.code() == Code::NotFound => {
+                bail!(NotFound, "{object}; there is no bucket {}", object.bucket)
+            }
             // A reader who may not list can still be told that a file is missing.
             Err(status) if status.code() != Code::PermissionDenied || object.key.is_root() => Err(status),
             _ => Err(not_found(object)),

@@ -41,9 +41,9 @@ impl RandomAccessFile for File<ReaderOps> {
         if wanted == 0 {
             return Ok(0);
         }
+        let start = buffer.as_mut_ptr();
         // SAFETY: the file is open, and the buffer has `wanted` bytes.
-        let outcome =
-            checked(|status| count = unsafe { read(self.handle.get(), offset, wanted, buffer.as_mut_ptr(), status) });
+        let outcome = checked(|status| count = unsafe { read(self.handle.get(), offset, wanted, start, status) });
         let least = match outcome {
             Ok(()) => wanted,
             // Some plugins return -1 for a read that starts at the end.
