@@ -2,6 +2,7 @@
 
 mod client;
 pub mod eager;
+mod fused;
 mod ids;
 mod master;
 mod membership;

@@ -67,7 +67,8 @@ unsafe extern "C" fn delete_export(managed: *mut Managed) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_HandleToDLPack(h: *mut TFE_TensorHandle, status: Option<&mut TF_Status>) -> *mut c_void {
     guard(status, ptr::null_mut(), || {
-        let tensor = retain(h, "the handle")?.resolve()?;
+        let handle = retain(h, "the handle")?;
+        let tensor = if handle.may_be_remote() { handle.in_memory()?.clone() } else { handle.resolve()? };
         let dtype = tensor.dtype();
         let known = CODES.iter().find(|(known, _)| *known == dtype);
         let &(_, code) = known.ok_or_else(|| status!("{dtype} is not supported by DLPack"))?;

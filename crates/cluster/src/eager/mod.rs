@@ -1,23 +1,20 @@
 //! Eager execution across tasks.
+//!
+//! A client makes a context of the same id on every task. Each task keeps the results of its ops in a table, by the
+//! op's id, until the client releases them. Whoever is asked to call a function splits it into a component for each
+//! task, so a server is a client of its peers too, and both ends share [`view::View`].
 
-use std::sync::Arc;
+mod client;
+mod component;
+mod hosted;
+mod messages;
+mod peer;
+mod pipeline;
+mod program;
+mod remote_tensor;
+mod requests;
+mod service;
+mod view;
 
-use ferroflow_tensor::Result;
-
-use crate::Task;
-use crate::transport::{Call, Reply};
-
-/// `tensorflow.eager.EagerService`.
-pub struct Service;
-
-impl Service {
-    pub(crate) fn new(_task: &Arc<Task>) -> Arc<Service> {
-        Arc::new(Service)
-    }
-
-    pub(crate) async fn answer(self: Arc<Self>, call: Call) -> Result<Reply> {
-        Err(call.unimplemented())
-    }
-
-    pub(crate) fn stop(&self) {}
-}
+pub use self::client::{check_alive, join, join_alone, update};
+pub use self::service::Service;

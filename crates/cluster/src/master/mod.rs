@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use self::session::Session;
 use self::team::Team;
-pub use self::team::sooner;
+pub use self::team::{all, sooner};
 use crate::proto::*;
 use crate::transport::{Call, Encoded, Reply};
 use crate::worker;

@@ -13,7 +13,7 @@ use ferroflow_tensor::{Code, Recycler, Result, Tensor, ensure, status};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use crate::{SessionStep, WorkerSession, switch_n};
+use crate::{SessionStep, WorkerSession, fused, switch_n};
 
 pub struct Partition {
     /// With its feeds and fetches still as transfers.
@@ -34,6 +34,7 @@ pub struct Partition {
 impl Partition {
     /// The compiler has the graph's functions.
     pub fn new(mut def: GraphDef, compiler: Arc<Compiler>, session: &WorkerSession) -> Result<Partition> {
+        fused::lower(&mut def.node)?;
         switch_n::lower(&mut def.node)?;
         let producer = def.versions.map_or(GRAPH_DEF_VERSION, |versions| versions.producer);
         let ir = read_nodes(def.node, &compiler.library(), producer)?;

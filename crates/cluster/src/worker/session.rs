@@ -46,6 +46,7 @@ impl Session {
     pub fn register(&self, request: RegisterGraphRequest) -> Result<String> {
         let mut def = request.graph_def.unwrap_or_default();
         let (mut library, mut own) = (self.compiler.library(), def.library.take().unwrap_or_default());
+        own.function.iter_mut().try_for_each(crate::fused::lower_function)?;
         // A stock master optimises functions anew for each graph, under the same names.
         for function in std::mem::take(&mut own.function) {
             replace(&mut library, Function::new(function)?)?;

@@ -10,7 +10,7 @@ use ferroflow_tensor::{Result, bail};
 use super::{TFE_Context, give, release};
 use crate::c_api::devices::TF_DeviceList;
 use crate::c_api::function::TF_Function;
-use crate::c_api::unimplemented::lacks;
+use crate::eager::c_api_experimental::cluster::TFE_ContextSetServerDefWithTimeout;
 use crate::guard::{delete, guard, guard_new};
 use crate::pointers::{message, required, shared, text};
 use crate::tf_buffer::TF_Buffer;
@@ -127,16 +127,21 @@ pub unsafe extern "C" fn TFE_ContextGetDevicePlacementPolicy(
     guard(None, PlacementPolicy::default(), || Ok(shared(ctx, "ctx")?.placement_policy())) as c_int
 }
 
-/// Fails with `TF_UNIMPLEMENTED`.
+/// Makes the context the task that a serialized ServerDef names, and gives it the devices of the other tasks.
+///
+/// This starts a server on that task's address, which runs ops for anyone who can connect, and renames the local
+/// devices. It waits for the other tasks for the config's `operation_timeout_in_ms`, or else for 60 seconds. They drop
+/// their part of the context once this process has been gone for `keep_alive_secs`, unless that is 0. What the context
+/// had on the tasks of an earlier cluster is lost.
 #[unsafe(no_mangle)]
-pub extern "C" fn TFE_ContextSetServerDef(
-    _ctx: *mut TFE_Context,
-    _keep_alive_secs: c_int,
-    _proto: *const c_void,
-    _proto_len: usize,
+pub unsafe extern "C" fn TFE_ContextSetServerDef(
+    ctx: *mut TFE_Context,
+    keep_alive_secs: c_int,
+    proto: *const c_void,
+    proto_len: usize,
     status: Option<&mut TF_Status>,
 ) {
-    lacks::<()>(status, "remote contexts");
+    TFE_ContextSetServerDefWithTimeout(ctx, keep_alive_secs, proto, proto_len, 0, status, false);
 }
 
 /// As `TFE_ContextAddFunction`, for a serialized FunctionDef.

@@ -50,7 +50,7 @@ pub unsafe extern "C" fn TFE_ContextSetJitCompileRewrite(
     guard(status, (), || shared(ctx, "ctx").map(drop))
 }
 
-/// With soft placement, an op that asks for a device that does not exist runs on the first CPU.
+/// With soft placement, an op that asks for a device that does not exist runs on the first CPU of its task.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_ContextSetSoftDevicePlacement(
     ctx: *mut TFE_Context,
@@ -80,13 +80,13 @@ pub unsafe extern "C" fn TFE_GetContextId(ctx: *mut TFE_Context) -> u64 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_HostAddressSpace(ctx: *mut TFE_Context, buf: Option<&mut TF_Buffer>) {
     guard(None, (), || {
-        shared(ctx, "ctx")?;
-        let task = DeviceName { kind: None, index: None, ..DeviceName::local("CPU", 0) };
+        let task = DeviceName { kind: None, index: None, ..shared(ctx, "ctx")?.home().parts().clone() };
         required(buf, "buf")?.set(task.to_string().as_bytes())
     })
 }
 
 /// Adds CPU devices until there are `num_cpus`, in the job and task of `prefix`, or in the local ones if that is empty.
+/// This has to come before the context joins a cluster.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_SetLogicalCpuDevices(
     ctx: *mut TFE_Context,

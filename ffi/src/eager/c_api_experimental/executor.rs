@@ -16,8 +16,8 @@ pub struct TFE_Executor(Arc<Executor>);
 /// Returns an executor that runs each op inside `TFE_Execute`, or with `is_async` in order on a thread of its own.
 ///
 /// If `in_flight_nodes_limit` is positive, `TFE_Execute` waits while that many ops are unfinished. After a queued op has
-/// failed, those behind it and all new ones fail with its error, until `TFE_ExecutorClearError`. Streaming is about
-/// remote ops, and is ignored.
+/// failed, those behind it and all new ones fail with its error, until `TFE_ExecutorClearError`. `enable_streaming_enqueue` is
+/// ignored: an asynchronous executor streams its remote ops, and a synchronous one waits for each.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_NewExecutor(
     is_async: bool,

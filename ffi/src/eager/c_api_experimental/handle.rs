@@ -23,11 +23,11 @@ pub unsafe extern "C" fn TFE_TensorHandleDevicePointer(
     status: Option<&mut TF_Status>,
 ) -> *mut c_void {
     guard(status, ptr::null_mut(), || {
-        let handle = shared(h, "the handle")?;
+        let handle = retain(h, "the handle")?;
         if let Some(value) = handle.custom_value() {
             return Ok(super::custom_device::data_of(value));
         }
-        let tensor = handle.local()?;
+        let tensor = handle.in_memory()?;
         ensure!(!matches!(tensor.dtype(), DType::Resource | DType::Variant), "a {tensor} has no data that C can use");
         Ok(tensor.expose().as_ptr().cast())
     })
@@ -39,7 +39,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceMemorySize(
     h: *mut TFE_TensorHandle,
     status: Option<&mut TF_Status>,
 ) -> usize {
-    guard(status, 0, || Ok(shared(h, "the handle")?.local()?.byte_len()))
+    guard(status, 0, || Ok(retain(h, "the handle")?.in_memory()?.byte_len()))
 }
 
 /// Returns a handle over the `len` bytes of numbers at `data`, which are copied only if their type's alignment is missing.

@@ -1,6 +1,7 @@
-//! More of eager execution: executors, cancellation, custom devices and metrics.
+//! More of eager execution: executors, cancellation, clusters, custom devices and metrics.
 
 pub mod cancellation;
+pub mod cluster;
 pub mod context;
 pub mod custom_device;
 pub mod executor;

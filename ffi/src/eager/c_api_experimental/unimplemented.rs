@@ -1,4 +1,4 @@
-//! Exports that exist so that programs link, for what needs a cluster.
+//! Exports that exist so that programs link, for the coordination service and TFRT.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -9,72 +9,6 @@ use crate::tf_status::TF_Status;
 
 /// cbindgen:ignore
 pub type TFE_BufferReference = *const TF_Buffer;
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TFE_ContextUpdateServerDef(
-    _ctx: *mut TFE_Context,
-    _keep_alive_secs: c_int,
-    _proto: *const c_void,
-    _proto_len: usize,
-    status: Option<&mut TF_Status>,
-) {
-    lacks::<()>(status, "remote contexts");
-}
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TFE_ContextUpdateServerDefWithTimeout(
-    _ctx: *mut TFE_Context,
-    _keep_alive_secs: c_int,
-    _proto: *const c_void,
-    _proto_len: usize,
-    _init_timeout_in_ms: i64,
-    status: Option<&mut TF_Status>,
-) {
-    lacks::<()>(status, "remote contexts");
-}
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TFE_ContextSetServerDefWithTimeout(
-    _ctx: *mut TFE_Context,
-    _keep_alive_secs: c_int,
-    _proto: *const c_void,
-    _proto_len: usize,
-    _init_timeout_in_ms: i64,
-    status: Option<&mut TF_Status>,
-    _clear_existing_contexts: bool,
-) {
-    lacks::<()>(status, "remote contexts");
-}
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TFE_ContextSetServerDefWithTimeoutAndRetries(
-    _ctx: *mut TFE_Context,
-    _keep_alive_secs: c_int,
-    _proto: *const c_void,
-    _proto_len: usize,
-    _init_timeout_in_ms: i64,
-    _retries: c_int,
-    status: Option<&mut TF_Status>,
-    _clear_existing_contexts: bool,
-) {
-    lacks::<()>(status, "remote contexts");
-}
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TFE_InitializeLocalOnlyContext(
-    _ctx: *mut TFE_Context,
-    _keep_alive_secs: c_int,
-    _proto: *const c_void,
-    _proto_len: usize,
-    status: Option<&mut TF_Status>,
-) {
-    lacks::<()>(status, "remote contexts");
-}
 
 /// Fails with `TF_UNIMPLEMENTED`.
 #[unsafe(no_mangle)]
@@ -146,15 +80,4 @@ pub extern "C" fn TFE_GetTaskStates(
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_GetExecutedOpNames(_ctx: *mut TFE_Context, _buf: *mut TF_Buffer, status: Option<&mut TF_Status>) {
     lacks::<()>(status, "TFRT");
-}
-
-/// Fails with `TF_UNIMPLEMENTED`.
-#[unsafe(no_mangle)]
-pub extern "C" fn TFE_ContextCheckAlive(
-    _ctx: *mut TFE_Context,
-    _worker_name: *const c_char,
-    status: Option<&mut TF_Status>,
-) -> bool {
-    lacks::<()>(status, "remote contexts");
-    false
 }

@@ -1,0 +1,135 @@
+//! The context that another task keeps for us.
+
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use ferroflow_core::kernel::{Cancellation, Environment, Run};
+use ferroflow_eager::remote::Manner;
+use ferroflow_tensor::{Result, Status, ensure, status};
+use parking_lot::Mutex;
+use prost::Message;
+
+use super::messages::{ENQUEUE, enqueue_request};
+use super::pipeline::Pipelines;
+use super::remote_tensor::Results;
+use crate::proto::eager::queue_item::Item;
+use crate::proto::eager::{EnqueueResponse, QueueResponse};
+use crate::transport::{Channel, Encoded, detach, runtime};
+use crate::{Address, WorkerSession, random_id};
+
+/// Releases wait this long for each other, so that a loop of small ops does not double its calls.
+const CHORE_DELAY: Duration = Duration::from_millis(4);
+
+pub struct Peer {
+    pub task: String,
+    pub address: Address,
+    pub context_id: u64,
+    /// How often the task has seen the cluster change.
+    pub view_id: AtomicU64,
+    pub session: Arc<WorkerSession>,
+    pub channel: Channel,
+    pub pipelines: Pipelines,
+    /// It starts at random, since several tasks may ask the same peer to keep results.
+    last_op: AtomicI64,
+    chores: Mutex<Vec<Item>>,
+    lost: OnceLock<Status>,
+    process: u32,
+}
+
+impl Peer {
+    pub fn new(session: &Arc<WorkerSession>, context_id: u64, task: &str, address: &Address) -> Result<Arc<Peer>> {
+        Ok(Arc::new(Peer {
+            task: task.into(),
+            address: address.clone(),
+            context_id,
+            view_id: AtomicU64::new(0),
+            session: session.clone(),
+            channel: session.task.channel(address)?,
+            pipelines: Pipelines::default(),
+            last_op: AtomicI64::new(random_id() | 1 << 60),
+            chores: Mutex::default(),
+            lost: OnceLock::new(),
+            process: std::process::id(),
+        }))
+    }
+
+    pub fn new_op_id(&self) -> i64 {
+        self.last_op.fetch_add(1, Relaxed)
+    }
+
+    /// From now on, all that the task held for us gives this error.
+    pub fn lose(&self, why: &str) {
+        _ = self.lost.set(status!(Aborted, "what {} held is gone: {why}", self.task));
+    }
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.process == std::process::id(), FailedPrecondition, "a remote context does not survive fork");
+        self.lost.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub async fn call<R: Message + Default>(
+        &self,
+        method: &'static str,
+        request: impl Into<Encoded>,
+        deadline: Option<Instant>,
+    ) -> Result<R> {
+        self.check()?;
+        self.channel.call(method, request, deadline).await.map_err(|status| status.at(&self.task))
+    }
+
+    /// The item has been carried out when this returns: our contexts are never asynchronous on the server's side.
+    pub async fn ask(&self, item: Item) -> Result<QueueResponse> {
+        first_response(self.call(ENQUEUE, enqueue_request(self.context_id, [item]), None).await?)
+    }
+
+    /// Has an item carried out, whose outcome goes to `results`. With a ticket, this does not wait for that.
+    pub fn submit(
+        self: &Arc<Self>,
+        item: Item,
+        results: Results,
+        manner: Manner,
+        owner: &Arc<Environment>,
+    ) -> Result<()> {
+        match manner.ticket {
+            Some(ticket) if manner.pipeline().is_some() => self.pipelines.send(self, item, results, ticket),
+            // Only a call of its own can be cancelled.
+            ticket => {
+                ticket.iter().try_for_each(|ticket| ticket.wait_for_earlier())?;
+                results.settle(&wait(owner, manner.cancellation, self.ask(item))?)
+            }
+        }
+    }
+
+    /// Sends an item that frees something, soon and without minding the outcome.
+    pub fn tidy(self: &Arc<Self>, item: Item) {
+        if self.check().is_err() {
+            return;
+        }
+        let mut chores = self.chores.lock();
+        chores.push(item);
+        if chores.len() == 1 {
+            let peer = self.clone();
+            detach(async move {
+                tokio::time::sleep(CHORE_DELAY).await;
+                let request = enqueue_request(peer.context_id, std::mem::take(&mut *peer.chores.lock()));
+                peer.call::<EnqueueResponse>(ENQUEUE, request, None).await
+            });
+        }
+    }
+}
+
+pub fn first_response(response: EnqueueResponse) -> Result<QueueResponse> {
+    response.queue_response.into_iter().next().ok_or_else(|| status!(Internal, "a task answered with no response"))
+}
+
+/// Drives calls on this thread, and gives them up if the op is cancelled or its context is closed.
+pub fn wait<T>(
+    owner: &Arc<Environment>,
+    cancellation: Option<Arc<Cancellation>>,
+    calls: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let (run, _entered) = (Run::new(owner.clone(), None, cancellation), runtime()?.enter());
+    run.check()?;
+    run.block_on(tokio::task::unconstrained(calls))
+}
