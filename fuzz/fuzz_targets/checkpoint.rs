@@ -1,0 +1,5 @@
+#![no_main]
+
+use ferroflow_fuzz::{checkpoint, target};
+
+target!(checkpoint::seeds, checkpoint::fuzz);

@@ -1,0 +1,5 @@
+#![no_main]
+
+use ferroflow_fuzz::{records, target};
+
+target!(records::seeds, records::fuzz);
