@@ -1,5 +1,6 @@
 // Running out of memory gives a status, and memory that is no longer needed goes back to the host.
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include "guest.h"
@@ -78,6 +79,34 @@ static void digits_round(void) {
   FF_DeleteModel(model);
 }
 
+static void *round_with_workers(void *unused) {
+  FF_Model *model = load_digits(DIGITS, 2);
+  classify_bars(model, 50);
+  FF_DeleteModel(model);
+  return unused;
+}
+
+// Both the host's thread and the model's workers come and go, with whatever the library keeps for each thread.
+static void round_on_new_threads(void) {
+  pthread_t thread;
+  CHECK(!pthread_create(&thread, NULL, round_with_workers, NULL) && !pthread_join(thread, NULL));
+}
+
+// Stacks and mapped files are not in malloc's figures.
+static int count_mappings(void) {
+  int lines = 0;
+  FILE *file = fopen("/proc/self/maps", "r");
+  for (int byte; file && (byte = fgetc(file)) != EOF;) lines += byte == '\n';
+  CHECK(file && fclose(file) == 0);
+  return lines;
+}
+
+static int first_free_descriptor(void) {
+  int descriptor = dup(2);
+  close(descriptor);
+  return descriptor;
+}
+
 // The resident size would also count what malloc has not yet given back, which varies from run to run.
 static long kilobytes_in_use(void) {
   struct mallinfo2 heap = mallinfo2();
@@ -88,8 +117,11 @@ static long kilobytes_in_use(void) {
 static void check_no_growth(void (*round)(void), int rounds) {
   for (int i = 0; i < (under_valgrind() ? 2 : rounds / 4); i++) round();
   if (under_valgrind()) return;
+  int mappings = count_mappings(), descriptor = first_free_descriptor();
   long before = kilobytes_in_use();
   for (int i = 0; i < rounds; i++) round();
+  CHECK(count_mappings() < mappings + rounds / 2);
+  CHECK_EQ(first_free_descriptor(), descriptor);
   long growth = kilobytes_in_use() - before;
   fprintf(stderr, "%d rounds: %ld KB\n", rounds, growth);
   CHECK(growth < 128);
@@ -99,6 +131,7 @@ static void check_no_growth(void (*round)(void), int rounds) {
 static void rounds_of_load_run_and_delete_do_not_grow_the_process(void) {
   check_no_growth(small_round, 1000);
   check_no_growth(digits_round, getenv("FULL_SIZE") ? 1000 : 20);
+  check_no_growth(round_on_new_threads, getenv("FULL_SIZE") ? 1000 : 20);
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-// Time and memory grow in step with a graph, and what is past a limit is refused at once.
+// Work and memory grow in step with a graph, and what is past a limit is refused at once.
 // FULL_SIZE in the environment takes the graphs up to a million nodes.
 #include <sys/mman.h>
 #include <time.h>
@@ -10,8 +10,7 @@ typedef struct {
   long kilobytes;
 } Cost;
 
-static TF_Output (*build)(TF_Graph *, TF_Output);
-static int nodes;
+static int shape, nodes;
 static Cost *cost;
 
 static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
@@ -41,40 +40,129 @@ static TF_Output fan(TF_Graph *graph, TF_Output x) {
   return finished(description);
 }
 
-// Builds, exports, imports, runs and deletes.
-static void measure(void) {
-  long kilobytes = process_figure("VmHWM:");
-  double seconds = cpu_seconds();
+// Each node waits for the one before it, and the last for all.
+static TF_Output controls(TF_Graph *graph, TF_Output x) {
+  TF_OperationDescription *last = TF_NewOperation(graph, "Identity", "last");
+  TF_AddInput(last, x);
+  TF_Output previous = x;
+  for (int i = 0; i < nodes; i++) {
+    TF_OperationDescription *description = TF_NewOperation(graph, "Neg", numbered('n', i));
+    TF_AddInput(description, x);
+    TF_AddControlInput(description, previous.oper);
+    previous = finished(description);
+    TF_AddControlInput(last, previous.oper);
+  }
+  return finished(last);
+}
+
+static const struct {
+  const char *name;
+  TF_Output (*build)(TF_Graph *, TF_Output);
+} SHAPES[] = {{"chain", chain}, {"fan", fan}, {"controls", controls}};
+
+static const char *STAGES[] = {"build", "export", "import", "first run", "delete"};
+
+// Calls `mark` after each of the stages.
+static void go_through_stages(void (*mark)(void)) {
   TF_Graph *graph = TF_NewGraph(), *copy = TF_NewGraph();
-  TF_Output y = build(graph, placeholder(graph, "x"));
+  TF_Output y = SHAPES[shape].build(graph, placeholder(graph, "x"));
+  mark();
   TF_Buffer *def = graph_def(graph);
+  mark();
   import_bytes(copy, def->data, def->length);
   CHECK_OK();
+  mark();
   CHECK_EQ(evaluate(copy, named(copy, "x"), 0, named(copy, TF_OperationName(y.oper))), 0);
+  mark();
   TF_DeleteBuffer(def);
   TF_DeleteGraph(copy);
   TF_DeleteGraph(graph);
+  mark();
+}
+
+static void no_mark(void) {}
+
+// Pages in the library's code, and sets up what it keeps, which would otherwise dwarf the cost of the small graph.
+static void warm_up(void) {
+  int count = nodes;
+  nodes = 10;
+  go_through_stages(no_mark);
+  nodes = count;
+}
+
+static void measure(void) {
+  warm_up();
+  long kilobytes = process_figure("VmHWM:");
+  double seconds = cpu_seconds();
+  go_through_stages(no_mark);
   *cost = (Cost){cpu_seconds() - seconds, process_figure("VmHWM:") - kilobytes};
 }
 
 static Cost cost_of(int count) {
   nodes = count;
   in_child(measure);
-  fprintf(stderr, "%d nodes: %.2f s, %ld KB\n", count, cost->seconds, cost->kilobytes);
+  fprintf(stderr, "%s of %d nodes: %.2f s, %ld KB\n", SHAPES[shape].name, count, cost->seconds, cost->kilobytes);
   return *cost;
 }
 
 // Times are printed and not checked, since machines are noisy.
-static void check_linear(TF_Output (*builder)(TF_Graph *, TF_Output)) {
-  build = builder;
-  int count = under_valgrind() ? 10 : getenv("FULL_SIZE") ? 100000 : 1000;
-  Cost small = cost_of(count), large = cost_of(10 * count);
-  CHECK(under_valgrind() || large.kilobytes < 15 * small.kilobytes);
+static void memory_grows_in_step(void) {
+  if (under_valgrind()) return;
+  int count = getenv("FULL_SIZE") ? 100000 : 1000;
+  for (shape = 0; shape < COUNT(SHAPES); shape++) {
+    Cost small = cost_of(count), large = cost_of(10 * count);
+    CHECK(large.kilobytes < 15 * small.kilobytes);
+  }
 }
 
-static void a_chain_scales(void) { check_linear(chain); }
+static long long counts[1 + COUNT(STAGES)];
+static int marks;
 
-static void a_fan_scales(void) { check_linear(fan); }
+// Cachegrind writes its count when a process ends, and a child starts with its parent's.
+static void mark_instructions(void) {
+  pid_t child = fork();
+  if (child == 0) _exit(EXIT_SUCCESS);
+  CHECK_EQ(waitpid(child, NULL, 0), child);
+  char end[64] = "";
+  FILE *file = fopen(scratch(numbered('p', child)).text, "r");
+  CHECK(file && !fseek(file, 1 - (long)sizeof end, SEEK_END) && fread(end, sizeof end - 1, 1, file) && !fclose(file));
+  const char *summary = strstr(end, "summary:");
+  if (!CHECK(summary && sscanf(summary, "summary: %lld", &counts[marks++]) == 1)) exit(EXIT_FAILURE);
+}
+
+static void count_instructions(int count, long long *of_stages) {
+  nodes = count, marks = 0;
+  mark_instructions();
+  go_through_stages(mark_instructions);
+  for (int i = 0; i < COUNT(STAGES); i++) of_stages[i] = counts[i + 1] - counts[i];
+}
+
+// A scan of all nodes for each node, at forty instructions a step, takes any stage past the bound.
+static void compare_instructions(void) {
+  for (shape = 0; shape < COUNT(SHAPES); shape++) {
+    warm_up();
+    long long small[COUNT(STAGES)], large[COUNT(STAGES)];
+    count_instructions(100, small);
+    count_instructions(1000, large);
+    for (int i = 0; i < COUNT(STAGES); i++) {
+      fprintf(stderr, "%s, %s: %lld and %lld instructions\n", SHAPES[shape].name, STAGES[i], small[i], large[i]);
+      CHECK(large[i] > 2 * small[i] && large[i] < 11.5 * small[i]);
+    }
+  }
+}
+
+static char *program;
+
+static void become_cachegrind(void) {
+  char option[sizeof(Path) + 32];
+  snprintf(option, sizeof option, "--cachegrind-out-file=%s", scratch("p%p").text);
+  CHECK(execlp("valgrind", "valgrind", "-q", "--tool=cachegrind", "--cache-sim=no", option, program, "count", NULL) == 0);
+}
+
+// Unlike a time, a count of instructions is the same on a busy machine. It needs Valgrind, so it is part of that run.
+static void work_grows_in_step(void) {
+  if (under_valgrind()) in_child(become_cachegrind);
+}
 
 static void what_is_past_a_limit_is_refused(void) {
   int64_t dims[255];
@@ -94,11 +182,15 @@ static void what_is_past_a_limit_is_refused(void) {
   TF_DeleteGraph(graph);
 }
 
-int main(void) {
+int main(int count, char **arguments) {
+  program = arguments[0];
+  if (count > 1) {
+    RUN(compare_instructions);
+    return finish();
+  }
   cost = mmap(NULL, sizeof *cost, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  // This goes first, so that what the library sets up once is not counted for the small graphs.
   RUN(what_is_past_a_limit_is_refused);
-  RUN(a_chain_scales);
-  RUN(a_fan_scales);
+  RUN(memory_grows_in_step);
+  RUN(work_grows_in_step);
   return finish();
 }
