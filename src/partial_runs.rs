@@ -17,6 +17,10 @@ pub struct PartialRuns(Mutex<HashMap<String, Arc<Mutex<PartialRun>>>>);
 impl PartialRuns {
     /// Returns the handle of a new run, which no other run of the process has.
     pub fn set_up(&self, session: &Session, signature: Signature) -> Result<String> {
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = &session.remote {
+            return remote.set_up_partial_run(signature);
+        }
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let run = session.runtime().partial_run(signature)?;
         let handle = format!("partial_run;{}", COUNT.fetch_add(1, Ordering::Relaxed));
@@ -25,7 +29,18 @@ impl PartialRuns {
     }
 
     /// Goes on with a run, and forgets it once it is over.
-    pub fn resume(&self, handle: &str, signature: Signature, values: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    #[cfg_attr(not(feature = "cluster"), allow(unused_variables))]
+    pub fn resume(
+        &self,
+        session: &Session,
+        handle: &str,
+        signature: Signature,
+        values: Vec<Tensor>,
+    ) -> Result<Vec<Tensor>> {
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = session.remote.as_ref().filter(|_| !handle.is_empty()) {
+            return remote.run(signature, values, handle, None, None);
+        }
         let found = self.0.lock().get(handle).cloned();
         let found = found.ok_or_else(|| status!("Must run 'setup' before performing partial runs! ({handle})"))?;
         let (mut run, feeds) = (found.lock(), signature.feeds.iter().copied().zip(values).collect());

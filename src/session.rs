@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Weak};
 
+#[cfg(feature = "cluster")]
+use ferroflow_cluster::{RemoteSession, wire};
 use ferroflow_core::graph::{NodeId, Port, parse_input};
-use ferroflow_proto::{ConfigProto, Message, RunOptions};
+use ferroflow_proto::{ConfigProto, DeviceAttributes, Message, RunMetadata, RunOptions};
 use ferroflow_runtime as runtime;
-use ferroflow_tensor::{Result, Tensor, bail, status};
+use ferroflow_tensor::{Handle, ResourceName, Result, Tensor, bail, status};
 use parking_lot::Mutex;
 
 use crate::Graph;
@@ -36,14 +38,27 @@ impl SessionOptions {
         Ok(())
     }
 
+    /// Runs on the server at `grpc://host:port` and on its cluster, instead of in this process.
+    pub fn with_target(mut self, target: &str) -> Self {
+        self.target = target.into();
+        self
+    }
+
     fn check_target(&self) -> Result<()> {
         match &*self.target {
             "" => Ok(()),
-            target if target.starts_with("grpc://") => {
-                bail!(Unimplemented, "Ferroflow has no remote sessions: {target}")
+            target if !target.starts_with("grpc://") => {
+                bail!(NotFound, "No session factory registered for the target \"{target}\"")
             }
-            target => bail!(NotFound, "No session factory registered for the target \"{target}\""),
+            _ if cfg!(feature = "cluster") => Ok(()),
+            target => bail!(Unimplemented, "this build of Ferroflow has no remote sessions: {target}"),
         }
+    }
+
+    #[cfg(feature = "cluster")]
+    fn remote_session(&self, graph: &Graph) -> Result<Option<Box<RemoteSession>>> {
+        let connect = || RemoteSession::new(graph.0.clone(), &self.target, self.config.clone()).map(Box::new);
+        (!self.target.is_empty()).then(connect).transpose()
     }
 }
 
@@ -51,6 +66,9 @@ impl SessionOptions {
 pub struct Session {
     graph: Graph,
     runtime: Arc<runtime::Session>,
+    /// With a target, this does all the work.
+    #[cfg(feature = "cluster")]
+    pub(crate) remote: Option<Box<RemoteSession>>,
 }
 
 /// The feeds, fetches and targets of a run, found by their names.
@@ -78,7 +96,13 @@ impl Session {
             sessions.retain(|session| session.strong_count() > 0);
         }
         sessions.push(Arc::downgrade(&runtime));
-        Ok(Self { graph: graph.clone(), runtime })
+        drop(sessions);
+        Ok(Self {
+            graph: graph.clone(),
+            runtime,
+            #[cfg(feature = "cluster")]
+            remote: options.remote_session(graph)?,
+        })
     }
 
     pub fn graph(&self) -> &Graph {
@@ -101,13 +125,76 @@ impl Session {
         let endpoints = self.find(&Vec::from_iter(feeds.iter().map(|feed| feed.0)), fetches, targets)?;
         let mut results = vec![None; fetches.len()];
         let (mut feed, mut fetched) = (|i: usize| feeds[i].1.clone(), |i: usize, value| results[i] = Some(value));
-        self.runtime.run(endpoints.signature(), options, None, &mut feed, &mut fetched)?;
+        self.execute(endpoints.signature(), options, None, &mut feed, &mut fetched)?;
         Ok(results.into_iter().flatten().collect())
     }
 
     /// Cancels the runs in progress, and makes later ones fail.
     pub fn close(&self) {
+        _ = self.try_close();
+    }
+
+    /// Fails if a master cannot be told.
+    #[doc(hidden)]
+    pub fn try_close(&self) -> Result<()> {
         self.runtime.close();
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = &self.remote {
+            return remote.close();
+        }
+        Ok(())
+    }
+
+    /// As [`runtime::Session::run`], wherever the session runs.
+    #[doc(hidden)]
+    #[inline]
+    pub fn execute(
+        &self,
+        signature: runtime::Signature,
+        options: Option<&RunOptions>,
+        metadata: Option<&mut RunMetadata>,
+        feed: &mut dyn FnMut(usize) -> Tensor,
+        fetched: &mut dyn FnMut(usize, Tensor),
+    ) -> Result<()> {
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = &self.remote {
+            let results =
+                remote.run(signature, (0..signature.feeds.len()).map(feed).collect(), "", options, metadata)?;
+            results.into_iter().enumerate().for_each(|(index, value)| fetched(index, value));
+            return Ok(());
+        }
+        self.runtime.run(signature, options, metadata, feed, fetched)
+    }
+
+    /// Takes in what the graph has gained. A run does this by itself.
+    #[doc(hidden)]
+    pub fn extend(&self) -> Result<()> {
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = &self.remote {
+            return remote.extend();
+        }
+        self.runtime.extend()
+    }
+
+    #[doc(hidden)]
+    pub fn devices(&self) -> Result<Vec<DeviceAttributes>> {
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = &self.remote {
+            return remote.devices();
+        }
+        Ok(self.runtime.devices().into())
+    }
+
+    /// A handle to feed, for a resource that a client knows by name.
+    #[doc(hidden)]
+    pub fn resource(&self, name: ResourceName) -> Result<Handle> {
+        #[cfg(feature = "cluster")]
+        if self.remote.is_some() {
+            let ResourceName { container, name } = name;
+            let address = ferroflow_proto::ResourceHandleProto { container, name, ..Default::default() };
+            return Ok(wire::Remote::handle(address));
+        }
+        self.runtime.environment().resources.find(&name)
     }
 
     #[doc(hidden)]
@@ -126,16 +213,21 @@ impl Session {
         })
     }
 
+    /// What runs a session that has no target.
     #[doc(hidden)]
     #[inline]
     pub fn runtime(&self) -> &runtime::Session {
         &self.runtime
     }
 
-    /// Closes every session of the process, and drops what they keep in `containers`, or else in the default one.
+    /// Closes every session of the process or the target, and drops what they keep in `containers`, or else in the default one.
     #[doc(hidden)]
     pub fn reset_all(options: &SessionOptions, containers: &[&str]) -> Result<()> {
         options.check_target()?;
+        #[cfg(feature = "cluster")]
+        if let Some(remote) = options.remote_session(&Graph::default())? {
+            return remote.reset(containers);
+        }
         let containers = if containers.is_empty() { &["localhost"] } else { containers };
         let sessions = std::mem::take(&mut *SESSIONS.lock());
         for session in sessions.iter().filter_map(Weak::upgrade) {

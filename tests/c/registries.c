@@ -47,19 +47,8 @@ static int logged;
 
 static void count_message(const char *message) { logged += message != NULL; }
 
-static void servers_and_plugins_are_unimplemented(void) {
+static void plugins_are_unimplemented(void) {
   TF_RegisterLogListener(count_message);
-  CHECK(!TF_NewServer("", 0, status));
-  CHECK_ERROR(TF_UNIMPLEMENTED, "servers");
-  TF_ServerStart(NULL, status);
-  CHECK_ERROR(TF_UNIMPLEMENTED, "servers");
-  TF_ServerStop(NULL, status);
-  CHECK_ERROR(TF_UNIMPLEMENTED, "servers");
-  TF_ServerJoin(NULL, status);
-  CHECK_ERROR(TF_UNIMPLEMENTED, "servers");
-  CHECK_STR(TF_ServerTarget(NULL), "");
-  TF_DeleteServer(NULL);
-
   CHECK(!TF_LoadLibrary("libops.so", status));
   CHECK_ERROR(TF_UNIMPLEMENTED, "libraries");
   CHECK_EQ(TF_GetOpList(NULL).length, 0);
@@ -72,6 +61,6 @@ static void servers_and_plugins_are_unimplemented(void) {
 int main(void) {
   RUN(ops_and_kernels_are_listed);
   RUN(api_defs_are_overridden);
-  if (FERROFLOW) RUN(servers_and_plugins_are_unimplemented);
+  if (FERROFLOW) RUN(plugins_are_unimplemented);
   return finish();
 }

@@ -60,7 +60,7 @@ impl Values<'_> {
     /// All inputs, with serialized resource handles looked up in the session.
     unsafe fn resolved_inputs(&self, session: &Session) -> Result<Vec<Tensor>> {
         let resolve = |input: &TF_Tensor| match input.serialized_handle()? {
-            Some(name) => Tensor::scalar(session.runtime().environment().resources.find(&name)?),
+            Some(name) => Tensor::scalar(session.resource(name)?),
             None => Ok(input.tensor().clone()),
         };
         (0..self.inputs.len()).map(|i| resolve(self.input(i))).collect()
@@ -141,7 +141,7 @@ impl TF_Session {
                 delivered = Err(status);
             }
         };
-        self.session.runtime().run(signature, options, metadata, &mut feed, &mut fetched)?;
+        self.session.execute(signature, options, metadata, &mut feed, &mut fetched)?;
         delivered
     }
 
@@ -157,7 +157,7 @@ impl TF_Session {
         values: &Values,
     ) -> Result<()> {
         let inputs = values.resolved_inputs(&self.session)?;
-        let results = self.partial_runs.resume(text(handle, "handle")?, signature, inputs)?;
+        let results = self.partial_runs.resume(&self.session, text(handle, "handle")?, signature, inputs)?;
         results.into_iter().enumerate().try_for_each(|(i, tensor)| values.set_output(i, tensor))
     }
 }
@@ -168,7 +168,8 @@ pub extern "C" fn TF_NewSessionOptions() -> Box<TF_SessionOptions> {
     Box::default()
 }
 
-/// Sets the address of a server to run on. Making a session fails unless it is empty, which means this process.
+/// Sets the server to run on, as "grpc://host:port". The default is empty, which means this process. A session first
+/// connects when it is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_SetTarget(options: Option<&mut TF_SessionOptions>, target: *const c_char) {
     if let Some(options) = options {
@@ -233,7 +234,7 @@ pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
 /// Cancels the runs in progress, and makes later ones fail.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_CloseSession(session: *mut TF_Session, status: Option<&mut TF_Status>) {
-    guard(status, (), || shared(session, "session").map(|session| session.session.close()))
+    guard(status, (), || shared(session, "session")?.session.try_close())
 }
 
 /// Frees a session, closed or not, which no call may be using. Tensors that it returned stay valid.
@@ -343,7 +344,7 @@ pub unsafe extern "C" fn TF_DeletePRunHandle(handle: *const c_char) {
 /// Checks what has been added to the session's graph, which the next run would do anyway.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_ExtendSession(session: *mut TF_Session, status: Option<&mut TF_Status>) {
-    guard(status, (), || shared(session, "session")?.session.runtime().extend())
+    guard(status, (), || shared(session, "session")?.session.extend())
 }
 
 /// Returns a new list of the session's devices, or NULL on failure.
@@ -352,11 +353,11 @@ pub unsafe extern "C" fn TF_SessionListDevices(
     session: *mut TF_Session,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_DeviceList>> {
-    guard_new(status, || Ok(TF_DeviceList::new(shared(session, "session")?.session.runtime().devices())))
+    guard_new(status, || Ok(TF_DeviceList::new(&shared(session, "session")?.session.devices()?)))
 }
 
-/// Closes every session of the process, and drops their resources in `containers`, or in the default container if none
-/// are given.
+/// Closes every session of the process, or of the options' target, and drops their resources in `containers`, or in the
+/// default container if none are given.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_Reset(
     opt: Option<&TF_SessionOptions>,
