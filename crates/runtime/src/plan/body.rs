@@ -8,6 +8,7 @@ use ferroflow_proto::{AttrValue, FunctionDef, NameAttrList};
 use ferroflow_tensor::{Result, bail, ensure, status};
 use hashbrown::HashMap;
 
+use super::extract::require_room_to_plan;
 use super::ir::{Ir, Node};
 
 /// The body of a function, with the call's attributes in the place of its placeholders.
@@ -83,6 +84,8 @@ impl Names<'_> {
 
 fn build(library: &Library, def: &FunctionDef, attrs: &Attrs) -> Result<Ir> {
     let Some(signature) = &def.signature else { bail!("the function has no signature") };
+    // Unlike the nodes of a graph, these get attributes of their own.
+    require_room_to_plan(3 * def.node_def.len())?;
     let (mut ir, mut names) = (Ir::default(), Names::default());
     for arg in &signature.input_arg {
         let start = ir.nodes.len();

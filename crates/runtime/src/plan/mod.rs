@@ -48,6 +48,8 @@ fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
     simplify::simplify(&mut ir, compiler);
     if compiler.rewrites() {
         fold::fold_constants(&mut ir);
+        // The constants may have taken the room that was there.
+        extract::require_room_to_plan(ir.nodes.len())?;
         share::share_values(&mut ir);
         prune::drop_unused(&mut ir);
         fuse::fuse(&mut ir, compiler);
