@@ -73,7 +73,47 @@ fn inspect_takes_a_folder_or_the_file_in_it() {
     assert!(report["ops"]["Conv2D"].as_u64() > Some(0) && report["variable_bytes"].as_u64() > Some(10_000));
     folder.says("inspect DIGITS", 0, "Signature serving_default");
     folder.says("inspect DIGITS --tags train", 2, "--tags serve");
+}
+
+#[test]
+fn every_help_page_has_an_example() {
+    let folder = Folder::with(&[]);
     folder.says("--help", 0, "Exit codes");
+    for command in ["inspect", "check", "run", "bench", "profile"] {
+        folder.says("--help", 0, &format!("  ferroflow {command} "));
+        folder.says(&format!("{command} --help"), 0, &format!("Example:\n  ferroflow {command} "));
+    }
+    folder.says("inspect", 2, "MODEL");
+}
+
+#[test]
+fn a_frozen_graph_is_inspected_checked_and_run() {
+    let frozen = ferroflow_proto::text::to_binary("tensorflow.GraphDef", &graph("Mul", "DT_FLOAT")).unwrap();
+    let folder = Folder::with(&[("frozen.pb", &frozen), ("x.npy", &floats("(2,)", &[2.0, 3.0]))]);
+    let report = folder.json("inspect frozen.pb", 0);
+    assert_eq!(report["ops"], json!({ "Mul": 1, "Placeholder": 2 }));
+    assert_eq!(report["signatures"]["likely"]["outputs"]["y"]["tensor"], "y:0");
+    assert_eq!(folder.json("check frozen.pb", 0)["can_run"], true);
+    let outputs = &folder.json("run frozen.pb --input a=x.npy --input b=x.npy", 0)["outputs"];
+    assert_eq!(outputs["y"]["values"], json!([4.0, 9.0]));
+}
+
+/// util-linux's `script` gives the tool a terminal.
+#[cfg(target_os = "linux")]
+#[test]
+fn progress_is_shown_only_on_a_terminal() {
+    let line = "bench DIGITS --runs 4 --threads 1";
+    assert!(!Folder::with(&[]).text(line, 0).contains('%'));
+    let mut script = Command::new("script");
+    script.args(["-qec", &format!("\"$TOOL\" {}", line.replace("DIGITS", "\"$DIGITS\"")), "/dev/null"]);
+    script.envs([
+        ("TOOL", env!("CARGO_BIN_EXE_ferroflow")),
+        ("DIGITS", DIGITS),
+        ("TERM", "xterm"),
+        ("SHELL", "/bin/sh"),
+    ]);
+    let shown = String::from_utf8(script.output().expect("`script` is installed").stdout).unwrap();
+    assert!(shown.contains('█') && shown.contains('%'), "{shown}");
 }
 
 #[test]
@@ -102,6 +142,10 @@ fn other_formats_are_named() {
     ];
     let folder = Folder::with(&files.map(|(name, contents, _)| (name, contents)));
     files.iter().for_each(|(name, _, expected)| folder.says(&format!("check {name}"), 3, expected));
+    for (name, advice) in [("a.keras", ".export("), ("a.h5", ".export("), ("a.tflite", "LiteRT"), ("a.onnx", "onnx2tf")]
+    {
+        folder.says(&format!("inspect {name}"), 3, advice);
+    }
     folder.says("check .", 3, "has no saved_model.pb");
     assert!(folder.json("check nowhere", 3)["error"].as_str().unwrap().contains("nowhere"));
 }
@@ -218,6 +262,7 @@ fn profile_writes_a_trace() {
     let report = folder.json("profile DIGITS --runs 2 --trace trace.json", 0);
     let ops = report["ops"].as_array().unwrap();
     assert!(ops.iter().any(|op| op["op"].as_str().unwrap().contains("Conv")), "{report}");
+    folder.says("profile DIGITS --runs 2", 0, "Conv");
     let trace: Value = serde_json::from_slice(&fs::read(folder.0.path().join("trace.json")).unwrap()).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     assert!(events.len() >= ops.len() && events.iter().all(|event| event["ph"] == "X" && event["dur"].is_number()));
