@@ -9,8 +9,8 @@ use object_store::list::PaginatedListStore;
 use object_store::multipart::MultipartStore;
 use object_store::{ClientConfigKey, ClientOptions, ObjectStore, RetryConfig};
 
-use crate::plain_urls;
 use crate::settings::{Patience, Variables};
+use crate::{plain_urls, profile};
 
 pub trait Store: ObjectStore + PaginatedListStore + MultipartStore {}
 
@@ -42,6 +42,7 @@ fn shared(store: impl Store) -> Client {
 }
 
 fn amazon(variables: &Variables, options: ClientOptions) -> Result<AmazonS3Builder> {
+    let variables = &profile::complete(variables)?;
     let mut builder = AmazonS3Builder::new().with_client_options(options).with_disable_bulk_delete(true);
     for (name, value) in variables.starting_with("AWS_") {
         let Ok(key) = name.to_lowercase().parse() else { continue };

@@ -11,6 +11,7 @@ mod file_system;
 mod network;
 mod object;
 mod plain_urls;
+mod profile;
 mod reading;
 mod requests;
 mod settings;

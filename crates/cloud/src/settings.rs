@@ -22,6 +22,10 @@ impl Variables {
         Variables::new(pairs.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())))
     }
 
+    pub fn with(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Variables {
+        Variables::new(self.0.clone().into_iter().chain(pairs))
+    }
+
     /// The name and value of the first of these that is set.
     pub fn first<'a>(&'a self, names: &[&'a str]) -> Option<(&'a str, &'a str)> {
         names.iter().find_map(|&name| Some((name, self.0.get(name)?.as_str())))
