@@ -10,7 +10,7 @@ use ferroflow_tensor::{DType, Result, Tensor, ensure, status};
 use hashbrown::{HashMap, HashSet};
 
 use super::Placed;
-use crate::task_of;
+use crate::{random_id, task_of};
 
 /// What one task runs. Its arguments are `_Arg` nodes and its results `_Retval` nodes.
 #[derive(Default)]
@@ -74,6 +74,9 @@ struct Cutter<'a> {
     devices: &'a [DeviceAttributes],
     frames: Vec<Frame>,
     seen_in: Vec<usize>,
+    /// Of the nodes that the graph does not have. A stock worker keeps the kernel of a transfer under its node's name for
+    /// the whole session, so no two graphs may have the same one.
+    scope: String,
     names: Vec<String>,
     taken: HashSet<String>,
     /// With its device, each node, under the node of the graph that it comes right after. So values are sent early.
@@ -103,7 +106,7 @@ impl Cutter<'_> {
 
     /// Adds a node that the graph does not have.
     fn insert(&mut self, after: NodeId, device: usize, op: &str, input: Vec<String>, attr: Attrs) -> String {
-        let name = self.unique(format!("cut/{}_{}", op.trim_start_matches('_'), self.taken.len()));
+        let name = self.unique(format!("{}/{}_{}", self.scope, op.trim_start_matches('_'), self.taken.len()));
         self.add(after, device, name, op, input, attr)
     }
 
@@ -219,13 +222,15 @@ pub fn partition(placed: &Placed, devices: &[DeviceAttributes]) -> Result<Vec<Pa
     let (ir, (frames, seen_in)) = (&placed.ir, frames(&placed.ir)?);
     let (names, taken, received, pulses, open) = Default::default();
     let output = vec![Vec::new(); ir.nodes.len()];
-    let mut cutter = Cutter { placed, devices, frames, seen_in, names, taken, output, received, pulses, open };
+    let scope = format!("cut_{:x}", random_id());
+    let mut cutter = Cutter { placed, devices, frames, seen_in, scope, names, taken, output, received, pulses, open };
     // The graph's own nodes have the first pick of names.
     let is_own = |node: &Node| node.scope.is_none() && !node.info.name.is_empty();
     let own = |node: &Node| if is_own(node) { cutter.unique(node.info.name.clone()) } else { String::new() };
     cutter.names = ir.nodes.iter().map(own).collect();
     for (id, node) in ir.nodes.iter().enumerate().filter(|(_, node)| !is_own(node)) {
-        let stem = if node.info.name.is_empty() { format!("cut/{id}") } else { scoped(node, &node.info.name) };
+        let stem =
+            if node.info.name.is_empty() { format!("{}/{id}", cutter.scope) } else { scoped(node, &node.info.name) };
         cutter.names[id] = cutter.unique(stem);
     }
     (0..ir.nodes.len()).try_for_each(|id| cutter.copy(id))?;
