@@ -5,5 +5,6 @@ pub mod config;
 pub mod graph;
 pub mod host;
 pub mod op_queries;
+pub mod plugins;
 pub mod shapes;
 pub mod unimplemented;
