@@ -136,7 +136,7 @@ int main(void) {
   keeps_the_contract(getenv("TEST_TMPDIR"), "local");
   keeps_the_contract("full:/", "host");
   keeps_the_contract("bare://ignored", "bare");
-  // TensorFlow has no stand-ins for these two schemes' gaps, and its ram:// has no directories to speak of.
+  // TensorFlow has no stand-ins for the gaps of the first two.
   if (FERROFLOW) {
     keeps_the_contract("copying://ignored", "copying");
     keeps_the_contract("mapped://ignored", "mapped");
