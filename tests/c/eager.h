@@ -68,6 +68,15 @@ static inline TFE_TensorHandle *execute(TFE_Op *op) {
   return result;
 }
 
+// Executes and frees an op that has no result. TensorFlow wants the exact count for a remote op.
+static inline void perform(TFE_Op *op) {
+  int count = 0;
+  TFE_TensorHandle *none = NULL;
+  TFE_Execute(op, &none, &count, status);
+  CHECK_OK();
+  TFE_DeleteOp(op);
+}
+
 // Adds the function name(x) = x * factor.
 static inline void add_scaling(TFE_Context *context, const char *name, int32_t factor) {
   TF_Graph *body = TF_NewGraph();
@@ -89,7 +98,7 @@ static inline TFE_TensorHandle *new_variable(TFE_Context *context, const char *d
   TFE_OpSetAttrString(op, "shared_name", anonymous, strlen(anonymous));
   if (device) TFE_OpSetDevice(op, device, status);
   TFE_TensorHandle *variable = execute(op), *initial = scalar(value);
-  execute(new_op(context, "AssignVariableOp", variable, initial));
+  perform(new_op(context, "AssignVariableOp", variable, initial));
   TFE_DeleteTensorHandle(initial);
   return variable;
 }

@@ -207,16 +207,9 @@ static void switches_change_placement_and_no_result() {
 
 #define CHECK_LACKS(call) ((void)call, CHECK_ERROR(TF_UNIMPLEMENTED, "does not support"))
 
-static void what_needs_a_cluster_is_unimplemented() {
+static void the_coordination_service_is_unimplemented() {
   TFE_Context *context = context_with(1, 0);
   TF_Buffer empty{};
-  CHECK_LACKS(TFE_ContextSetServerDef(context, 0, "", 0, status));
-  CHECK_LACKS(TFE_ContextSetServerDefWithTimeout(context, 0, "", 0, 1, status, false));
-  CHECK_LACKS(TFE_ContextSetServerDefWithTimeoutAndRetries(context, 0, "", 0, 1, 0, status, false));
-  CHECK_LACKS(TFE_ContextUpdateServerDef(context, 0, "", 0, status));
-  CHECK_LACKS(TFE_ContextUpdateServerDefWithTimeout(context, 0, "", 0, 1, status));
-  CHECK_LACKS(TFE_InitializeLocalOnlyContext(context, 0, "", 0, status));
-  CHECK_LACKS(TFE_ContextCheckAlive(context, "", status));
   CHECK_LACKS(TFE_InsertConfigKeyValue(context, "key", "value", status));
   CHECK_LACKS(TFE_GetConfigKeyValue(context, "key", 1, &empty, status));
   CHECK_LACKS(TFE_DeleteConfigKeyValue(context, "key", status));
@@ -226,7 +219,6 @@ static void what_needs_a_cluster_is_unimplemented() {
   CHECK_LACKS(TFE_GetExecutedOpNames(context, &empty, status));
   CHECK_LACKS(TFE_EnableCollectiveOps(context, "", 0, status));
   CHECK_LACKS(TFE_CollectiveOpsCheckPeerHealth(context, "", 1, status));
-  CHECK_LACKS(TF_DeletePluggableDeviceLibraryHandle(TF_LoadPluggableDeviceLibrary("plugin.so", status)));
   TFE_AbortCollectiveOps(context, status);
   CHECK_OK();
   TFE_DeleteContext(context);
@@ -239,6 +231,6 @@ int main() {
   RUN(an_op_is_reset_and_serialized);
   RUN(functions_come_back_out);
   RUN(switches_change_placement_and_no_result);
-  if (FERROFLOW) RUN(what_needs_a_cluster_is_unimplemented);
+  if (FERROFLOW) RUN(the_coordination_service_is_unimplemented);
   return finish();
 }

@@ -1,7 +1,7 @@
 //! Undoes the fusions of a stock master: grappler's, and those for oneDNN. The planner then makes its own.
 
 use ferroflow_core::attrs;
-use ferroflow_core::graph::{Attrs, builtin_op, get_attr, parse_input, tensor_to_proto};
+use ferroflow_core::graph::{Attrs, ToAttr, builtin_op, get_attr, parse_input, tensor_to_proto};
 use ferroflow_proto::{FunctionDef, NodeDef};
 use ferroflow_tensor::{DType, Result, Tensor, bail, ensure, status};
 use hashbrown::{HashMap, HashSet};
@@ -33,6 +33,9 @@ impl Writer<'_> {
         let def = builtin_op(op).ok_or_else(|| status!(Unimplemented, "Ferroflow has no kernel for {op}"))?;
         for (name, value) in def.attr.iter().filter_map(|def| self.node.attr.get_key_value(&def.name)) {
             attr.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        if def.attr.iter().any(|def| def.name == "T") {
+            attr.entry("T".into()).or_insert_with(|| self.dtype.to_attr());
         }
         let (name, device) = (format!("{}/_part_{}", self.node.name, self.added.len()), self.node.device.clone());
         let control = self.node.input.iter().filter(|input| input.starts_with('^')).cloned();
@@ -106,12 +109,12 @@ impl Writer<'_> {
     }
 
     fn steps(&mut self, list: &str, x: String) -> Result<String> {
-        let steps: Vec<String> = get_attr(&self.node.attr, list)?;
+        let steps: Vec<String> = get_attr(&self.node.attr, list).unwrap_or_default();
         steps.iter().filter(|step| *step != "InstanceNorm").try_fold(x, |x, step| self.step(step, &x))
     }
 
     /// Takes the input, the scale and the offset.
-    fn normalised(&mut self, axes: Vec<i64>, is_channels_first: bool) -> Result<String> {
+    fn normalised(&mut self, axes: Vec<i64>, is_channels_first: bool, epsilon: f32) -> Result<String> {
         let (x, mut scale, mut offset) = (self.input()?, self.input()?, self.input()?);
         if is_channels_first {
             let dims = (0..axes.len() + 1).map(|at| if at == 0 { -1i32 } else { 1 });
@@ -123,7 +126,7 @@ impl Writer<'_> {
         let centred = self.op("Sub", &[&x, &mean])?;
         let squares = self.op("Square", &[&centred])?;
         let variance = self.with("Mean", &[&squares, &axes], attrs!["keep_dims" => true])?;
-        let epsilon: f32 = get_attr(&self.node.attr, "epsilon")?;
+        let epsilon = get_attr(&self.node.attr, "epsilon").unwrap_or(epsilon);
         let inverse = self.with_number("AddV2", &variance, epsilon.into()).and_then(|y| self.op("Rsqrt", &[&y]))?;
         let scaled = self.op("Mul", &[&centred, &inverse]).and_then(|y| self.op("Mul", &[&y, &scale]))?;
         self.op("AddV2", &[&scaled, &offset])
@@ -153,15 +156,16 @@ impl Writer<'_> {
                 let filter = self.taking("Conv2DBackpropFilter", &[], 3, none())?;
                 return Ok(vec![filter, self.with("BiasAddGrad", &[gradient], self.channel_order())?]);
             }
-            "LayerNorm" => self.normalised(vec![-1], false)?,
+            "LayerNorm" => self.normalised(vec![-1], false, 1e-3)?,
             "FusedInstanceNorm" => {
                 let axes: Vec<i64> = get_attr(&node.attr, "reduction_axes")?;
-                self.normalised(axes.clone(), !axes.contains(&1)).and_then(|x| self.steps("fused_ops", x))?
+                self.normalised(axes.clone(), !axes.contains(&1), 1e-4).and_then(|x| self.steps("fused_ops", x))?
             }
             "FusedBatchNormEx" => {
                 let normed = self.input().and_then(|x| self.batch_norm(&x, none()))?;
                 let summed = if self.inputs.len() > 0 { self.step("Add", &normed)? } else { normed.clone() };
-                let y = self.step(&get_attr::<String>(&node.attr, "activation_mode")?, &summed)?;
+                let activation: String = get_attr(&node.attr, "activation_mode").unwrap_or("Identity".into());
+                let y = self.step(&activation, &summed)?;
                 return Ok([y].into_iter().chain((1..6).map(|index| format!("{normed}:{index}"))).collect());
             }
             // The second output of a pooling is a workspace, which only its gradient takes, and then drops here.
@@ -182,7 +186,11 @@ pub fn lower(nodes: &mut Vec<NodeDef>) -> Result<()> {
     for node in nodes.iter_mut() {
         let Some(stem) = stem(&node.op) else { continue };
         let data = &node.input[..node.input.iter().take_while(|input| !input.starts_with('^')).count()];
-        let ports = get_attr(&node.attr, "T")
+        // Attributes that have their default values may have been left out.
+        let ports = node
+            .attr
+            .get("T")
+            .map_or(Ok(DType::Float), |_| get_attr(&node.attr, "T"))
             .and_then(|dtype| Writer { node, dtype, inputs: data.iter(), added: &mut added }.write(stem))
             .map_err(|status| status.at(format_args!("node \"{}\", {}", node.name, node.op)))?;
         let done = ports.iter().map(|port| format!("^{}", parse_input(port).0)).take(1).collect();

@@ -213,7 +213,7 @@ impl Client {
                 Err(_) => peer.lose("the task was restarted"),
             }
         }
-        let peer = Peer::new(&self.hosted.session, context_id, task, address)?;
+        let peer = Peer::new(&self.hosted.session, context_id, task, address, true)?;
         let request = CreateContextRequest {
             server_def,
             cluster_device_attributes,

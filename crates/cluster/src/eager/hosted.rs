@@ -57,7 +57,7 @@ impl Hosted {
         let old = View::of(&self.context);
         let others = cluster.addresses.iter().filter(|(task, _)| *task != own).map(|(task, address)| {
             let known = old.as_ref().and_then(|view| view.peers.get(task)).filter(|peer| peer.address == *address);
-            let peer = known.cloned().map_or_else(|| Peer::new(&self.session, self.id, task, address), Ok)?;
+            let peer = known.cloned().map_or_else(|| Peer::new(&self.session, self.id, task, address, false), Ok)?;
             Ok((task.clone(), peer))
         });
         View::install(&self.context, &self.session, self.id, others.collect::<Result<Peers>>()?, devices, None)?;

@@ -8,12 +8,15 @@ mod client;
 mod component;
 mod hosted;
 mod messages;
+mod op_ids;
 mod peer;
 mod pipeline;
 mod program;
 mod remote_tensor;
 mod requests;
 mod service;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use self::client::{check_alive, join, join_alone, update};

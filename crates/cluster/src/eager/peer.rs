@@ -1,6 +1,6 @@
 //! The context that another task keeps for us.
 
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -11,12 +11,13 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use super::messages::{ENQUEUE, enqueue_request};
+use super::op_ids::{OpId, OpIds};
 use super::pipeline::Pipelines;
 use super::remote_tensor::Results;
 use crate::proto::eager::queue_item::Item;
 use crate::proto::eager::{EnqueueResponse, QueueResponse};
 use crate::transport::{Channel, Encoded, detach, runtime};
-use crate::{Address, WorkerSession, random_id};
+use crate::{Address, WorkerSession};
 
 /// Releases wait this long for each other, so that a loop of small ops does not double its calls.
 const CHORE_DELAY: Duration = Duration::from_millis(4);
@@ -30,15 +31,22 @@ pub struct Peer {
     pub session: Arc<WorkerSession>,
     pub channel: Channel,
     pub pipelines: Pipelines,
-    /// It starts at random, since several tasks may ask the same peer to keep results.
-    last_op: AtomicI64,
+    /// Whether we made the context.
+    is_client: bool,
+    op_ids: Arc<OpIds>,
     chores: Mutex<Vec<Item>>,
     lost: OnceLock<Status>,
     process: u32,
 }
 
 impl Peer {
-    pub fn new(session: &Arc<WorkerSession>, context_id: u64, task: &str, address: &Address) -> Result<Arc<Peer>> {
+    pub fn new(
+        session: &Arc<WorkerSession>,
+        context_id: u64,
+        task: &str,
+        address: &Address,
+        is_client: bool,
+    ) -> Result<Arc<Peer>> {
         Ok(Arc::new(Peer {
             task: task.into(),
             address: address.clone(),
@@ -47,15 +55,16 @@ impl Peer {
             session: session.clone(),
             channel: session.task.channel(address)?,
             pipelines: Pipelines::default(),
-            last_op: AtomicI64::new(random_id() | 1 << 60),
+            is_client,
+            op_ids: Arc::default(),
             chores: Mutex::default(),
             lost: OnceLock::new(),
             process: std::process::id(),
         }))
     }
 
-    pub fn new_op_id(&self) -> i64 {
-        self.last_op.fetch_add(1, Relaxed)
+    pub fn new_op_id(&self) -> OpId {
+        if self.is_client { self.op_ids.for_client() } else { self.op_ids.for_server(&self.session.cluster.read()) }
     }
 
     /// From now on, all that the task held for us gives this error.

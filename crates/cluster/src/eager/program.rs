@@ -104,6 +104,23 @@ impl Drop for Registration {
     }
 }
 
+/// Python passes each result through an `Identity` that asks for no device. That must not move the value.
+fn leave_results_in_place(split::Placed { ir, devices }: &mut split::Placed) {
+    let mut only_returns = Vec::from_iter(
+        ir.nodes
+            .iter()
+            .map(|node| matches!(node.kind, Kind::Forward) && node.inputs.len() == 1 && node.info.device.is_empty()),
+    );
+    for (id, node) in ir.nodes.iter().enumerate().rev() {
+        if !only_returns[id] {
+            node.inputs.iter().for_each(|port| only_returns[port.node] = false);
+        }
+    }
+    for (id, node) in ir.nodes.iter().enumerate().filter(|(id, _)| only_returns[*id]) {
+        devices[id] = devices[node.inputs[0].node];
+    }
+}
+
 impl View {
     pub(super) fn prepare_call(
         self: Arc<Self>,
@@ -175,7 +192,8 @@ impl View {
         }
 
         let devices = split::Devices { all: &self.attributes, default: key.device, soft: key.places_softly };
-        let placed = split::place(ir, library, &devices)?;
+        let mut placed = split::place(ir, library, &devices)?;
+        leave_results_in_place(&mut placed);
         let is_whole = sources.iter().all(|(_, part)| part.is_none());
         if is_whole
             && self.is_local(self.devices[key.device])

@@ -11,6 +11,7 @@ use ferroflow_tensor::{DType, Result, Shape, Status, Tensor, checked_product, en
 use parking_lot::Mutex;
 
 use super::messages::operation;
+use super::op_ids::OpId;
 use super::peer::Peer;
 use crate::proto::eager::operation::input;
 use crate::proto::eager::queue_item::Item;
@@ -26,6 +27,7 @@ pub struct RemoteTensor {
     outcome: OnceLock<Result<Option<Shape>>>,
     /// The executor whose stream makes it. What is sent after it on that stream can use it at once.
     pipeline: Option<Weak<dyn Any + Send + Sync>>,
+    _op_id: Option<Arc<OpId>>,
     copy: OnceLock<Tensor>,
     /// Its copies on other tasks.
     pub mirrors: Mutex<Vec<Arc<TensorHandle>>>,
@@ -36,7 +38,7 @@ impl RemoteTensor {
         let (device, op_device, dtype) = (device.to_string(), device.to_string(), dtype as i32);
         let address = RemoteTensorHandle { op_id, output_num, device, op_device, dtype, ..Default::default() };
         let (outcome, copy, mirrors) = Default::default();
-        RemoteTensor { peer: peer.clone(), address, outcome, pipeline: None, copy, mirrors }
+        RemoteTensor { peer: peer.clone(), address, outcome, pipeline: None, _op_id: None, copy, mirrors }
     }
 
     /// A handle for what somebody else has had `peer` keep.
@@ -118,10 +120,11 @@ pub struct Results {
 
 impl Results {
     pub fn new(peer: &Arc<Peer>, outputs: &[(DType, &'static Device)], ticket: Option<&Ticket>) -> Results {
-        let op_id = peer.new_op_id();
+        let lease = Arc::new(peer.new_op_id());
+        let op_id = lease.number;
         let handles = (0..).zip(outputs).map(|(index, &(dtype, device))| {
             let mut tensor = RemoteTensor::new(peer, (op_id, index), dtype, device);
-            tensor.pipeline = ticket.map(Ticket::executor);
+            (tensor.pipeline, tensor._op_id) = (ticket.map(Ticket::executor), Some(lease.clone()));
             TensorHandle::remote(dtype, device, Box::new(tensor))
         });
         Results { op_id, handles: handles.collect(), known_shape: None, needs: Vec::new() }

@@ -136,7 +136,7 @@ impl View {
                 "send_device" => &**from, "send_device_incarnation" => *incarnation as i64, "recv_device" => &*to,
             ]
         };
-        let send = Operation { id: tensor.peer.new_op_id(), ..operation("_Send", edge("T"), from.clone(), [source]) };
+        let send = operation("_Send", edge("T"), from.clone(), [source]);
         wait(&self.environment, manner.cancellation.clone(), tensor.peer.ask(Item::Operation(send)))?;
         let results = Results::new(peer, &[(value.dtype(), device)], manner.pipeline());
         let receive = operation("_Recv", edge("tensor_type"), to.clone(), []);
