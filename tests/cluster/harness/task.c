@@ -39,7 +39,8 @@ int main(int argc, char **argv) {
 
   puts("ready");
   fflush(stdout);
-  while (getchar() != EOF) continue;
+  // Waiting in getchar would hold the lock of stdin, which TensorFlow needs when it writes a file.
+  while (read(STDIN_FILENO, &(char){0}, 1) > 0) continue;
   // A stock server cannot be stopped.
   _exit(EXIT_SUCCESS);
 }
