@@ -20,30 +20,36 @@ module ferroflow
     integer(c_int) :: num_inputs, num_outputs
   end type
 
-  abstract interface
-    subroutine deleter(object) bind(c)
-      import
-      type(c_ptr), value :: object
-    end subroutine
-    type(c_ptr) function pointer_getter(object) bind(c)
-      import
-      type(c_ptr), value :: object
-    end function
-    integer(c_int) function integer_getter(object) bind(c)
-      import
-      type(c_ptr), value :: object
-    end function
-  end interface
-
-  procedure(deleter), bind(c, name='TF_DeleteStatus') :: TF_DeleteStatus
-  procedure(deleter), bind(c, name='TF_DeleteTensor') :: TF_DeleteTensor
-  procedure(deleter), bind(c, name='FF_DeleteModel') :: FF_DeleteModel
-  procedure(pointer_getter), bind(c, name='TF_Message') :: TF_Message
-  procedure(pointer_getter), bind(c, name='TF_TensorData') :: TF_TensorData
-  procedure(integer_getter), bind(c, name='TF_GetCode') :: TF_GetCode
-  procedure(integer_getter), bind(c, name='FF_ModelNumSignatures') :: FF_ModelNumSignatures
-
+  ! Each has an interface of its own: with a shared abstract one, gfortran 12 forgets `value` from the second call on.
   interface
+    subroutine TF_DeleteStatus(status) bind(c, name='TF_DeleteStatus')
+      import
+      type(c_ptr), value :: status
+    end subroutine
+    subroutine TF_DeleteTensor(tensor) bind(c, name='TF_DeleteTensor')
+      import
+      type(c_ptr), value :: tensor
+    end subroutine
+    subroutine FF_DeleteModel(model) bind(c, name='FF_DeleteModel')
+      import
+      type(c_ptr), value :: model
+    end subroutine
+    type(c_ptr) function TF_Message(status) bind(c, name='TF_Message')
+      import
+      type(c_ptr), value :: status
+    end function
+    type(c_ptr) function TF_TensorData(tensor) bind(c, name='TF_TensorData')
+      import
+      type(c_ptr), value :: tensor
+    end function
+    integer(c_int) function TF_GetCode(status) bind(c, name='TF_GetCode')
+      import
+      type(c_ptr), value :: status
+    end function
+    integer(c_int) function FF_ModelNumSignatures(model) bind(c, name='FF_ModelNumSignatures')
+      import
+      type(c_ptr), value :: model
+    end function
     type(c_ptr) function TF_NewStatus() bind(c, name='TF_NewStatus')
       import
     end function
