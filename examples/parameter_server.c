@@ -35,7 +35,8 @@ static void choose_ports(void) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     probes[i] = socket(AF_INET, SOCK_STREAM, 0);
-    if (bind(probes[i], (struct sockaddr *)&address, size) || getsockname(probes[i], (struct sockaddr *)&address, &size)) {
+    if (bind(probes[i], (struct sockaddr *)&address, size) ||
+        getsockname(probes[i], (struct sockaddr *)&address, &size)) {
       perror("no free port");
       exit(EXIT_FAILURE);
     }
@@ -49,7 +50,8 @@ static TF_Server *start_server(const char *job, int index) {
   char text[600];
   snprintf(text, sizeof text,
            "cluster { job { name: 'ps' tasks { key: 0 value: '127.0.0.1:%d' } }"
-           "          job { name: 'worker' tasks { key: 0 value: '127.0.0.1:%d' } tasks { key: 1 value: '127.0.0.1:%d' } } }"
+           "          job { name: 'worker' tasks { key: 0 value: '127.0.0.1:%d' }"
+           "                               tasks { key: 1 value: '127.0.0.1:%d' } } }"
            "job_name: '%s' task_index: %d protocol: 'grpc'"
            // A session needs its own task and the parameter server, and does not wait for the other worker.
            "default_session_config { device_filters: '/job:ps' }",

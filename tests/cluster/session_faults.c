@@ -97,9 +97,9 @@ static void a_step_obeys_its_timeout(void) {
   TF_Session *session = session_on(master, graph, 0);
   CHECK_EQ(run_int(session, x, 2, sum), 6);
   Message options = with_int(EMPTY, 2, 200);
+  TF_Buffer buffer = {options.bytes, options.length, NULL};
   TF_Tensor *result;
-  TF_SessionRun(session, &(TF_Buffer){options.bytes, options.length, NULL}, NULL, NULL, 0, &dequeue, &result, 1, NULL, 0,
-                NULL, status);
+  TF_SessionRun(session, &buffer, NULL, NULL, 0, &dequeue, &result, 1, NULL, 0, NULL, status);
   CHECK_ERROR(TF_DEADLINE_EXCEEDED, "");
   CHECK_EQ(run_int(session, x, 3, sum), 12);
   close_session(session);
@@ -140,9 +140,9 @@ static void a_task_that_stops_answering_is_unavailable(void) {
   CHECK_EQ(run_int(session, x, 2, sum), 6);
   freeze_task(other);
   Message options = with_int(EMPTY, 2, 2000);
+  TF_Buffer buffer = {options.bytes, options.length, NULL};
   TF_Tensor *input = int_scalar(1), *result;
-  TF_SessionRun(session, &(TF_Buffer){options.bytes, options.length, NULL}, &x, &input, 1, &sum, &result, 1, NULL, 0, NULL,
-                status);
+  TF_SessionRun(session, &buffer, &x, &input, 1, &sum, &result, 1, NULL, 0, NULL, status);
   CHECK_ERROR(TF_UNAVAILABLE, other->address);
   thaw_task(other);
   CHECK_EQ(run_int(session, x, 3, sum), 12);

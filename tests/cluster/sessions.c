@@ -104,7 +104,8 @@ static void large_tensors_arrive_whole(void) {
 static void partial_runs_span_tasks(void) {
   TF_Graph *graph = TF_NewGraph();
   TF_Output feeds[] = {placeholder(graph, "a"), placeholder(graph, "b")};
-  TF_Output square = OP(graph, ps, "Square", feeds[0]), fetches[] = {square, OP(graph, worker, "Sub", square, feeds[1])};
+  TF_Output square = OP(graph, ps, "Square", feeds[0]);
+  TF_Output fetches[] = {square, OP(graph, worker, "Sub", square, feeds[1])};
   TF_Session *session = session_on(worker, graph, 0);
   const char *handle;
   TF_SessionPRunSetup(session, feeds, 2, fetches, 2, NULL, 0, &handle, status);
@@ -144,7 +145,8 @@ static TF_Tensor *scores(const Task *master) {
   TF_Graph *graph = TF_NewGraph();
   TF_SessionOptions *options = master ? options_for(master, 0) : TF_NewSessionOptions();
   const char *tag = "serve";
-  TF_Session *session = TF_LoadSessionFromSavedModel(options, NULL, "examples/digits/model", &tag, 1, graph, NULL, status);
+  TF_Session *session =
+      TF_LoadSessionFromSavedModel(options, NULL, "examples/digits/model", &tag, 1, graph, NULL, status);
   CHECK_OK();
   TF_Tensor *image = TF_AllocateTensor(TF_FLOAT, (int64_t[]){1, 8, 8, 1}, 4, 64 * sizeof(float)), *result;
   for (int i = 0; i < 64; i++) ((float *)TF_TensorData(image))[i] = i % 8 == 4;

@@ -44,12 +44,13 @@ static void try_step(int is_allowed) {
   TF_DeleteGraph(graph);
 }
 
-// Whether the worker answers a TLS client's HTTP/2 greeting with its own settings, which is the first thing that it does.
+// Whether the worker answers a TLS client's HTTP/2 greeting with a frame of its own.
 static int answers_openssl(const char *options) {
   char command[600];
   snprintf(command, sizeof command,
            "cd \"$TEST_TMPDIR\" && printf 'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\nnot a frame' | "
-           "openssl s_client -quiet -alpn h2 -CAfile ours.crt -connect %s %s 2>/dev/null | head -c 9 | wc -c | grep -q 9",
+           "openssl s_client -quiet -alpn h2 -CAfile ours.crt -connect %s %s 2>/dev/null | "
+           "head -c 9 | wc -c | grep -q 9",
            worker->address, options);
   return system(command) == 0;
 }

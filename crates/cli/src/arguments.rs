@@ -11,6 +11,7 @@ Examples:
   ferroflow run my_model --input images=batch.npy --save results.npz
   ferroflow bench my_model --shape images=1,224,224,3 --against /usr/local/lib/libtensorflow.so.2
   ferroflow profile my_model --trace trace.json
+  ferroflow serve --cluster cluster.json --job worker --task 1
 
 Exit codes:
   0  success
@@ -68,6 +69,10 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         trace: Option<PathBuf>,
     },
+    /// Run one task of a TensorFlow cluster, such as a worker or a parameter server
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  ferroflow serve --cluster cluster.json --job worker --task 1")]
+    Serve(crate::serve::Task),
 }
 
 #[derive(Args)]

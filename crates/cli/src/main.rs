@@ -10,6 +10,8 @@ mod other_library;
 mod profile;
 mod report;
 mod run;
+#[cfg(feature = "cluster")]
+mod serve;
 mod storage;
 mod timing;
 mod workload;
@@ -30,6 +32,8 @@ fn main() -> ExitCode {
         Command::Run { call, save } => run::run(&call, save.as_deref()),
         Command::Bench { trial, against, tolerance } => bench::bench(&trial, against.as_deref(), tolerance),
         Command::Profile { trial, trace } => profile::profile(&trial, trace.as_deref()),
+        #[cfg(feature = "cluster")]
+        Command::Serve(task) => serve::serve(&task, json),
     };
     match outcome {
         Ok(report) => report.print(json),

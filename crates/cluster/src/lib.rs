@@ -8,6 +8,8 @@ mod master;
 mod membership;
 pub mod proto;
 mod server;
+#[cfg(test)]
+mod server_tests;
 pub mod split;
 mod steps;
 pub mod switch_n;

@@ -30,7 +30,8 @@ impl AsRef<[u8]> for Content {
     }
 }
 
-/// The message shares the storage of plain elements. A resource must have been [exported](crate::WorkerSession::export).
+/// The message shares the storage of plain elements.
+/// A resource must have been [exported](crate::WorkerSession::export).
 pub fn to_proto(tensor: &Tensor) -> Result<TensorProto> {
     let tensor_shape = Some(shape_to_proto(&tensor.shape().into()));
     let mut proto = TensorProto { dtype: tensor.dtype() as i32, tensor_shape, ..Default::default() };

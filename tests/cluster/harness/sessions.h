@@ -53,7 +53,7 @@ static inline TF_Session *session_on(const Task *master, TF_Graph *graph, int ti
   return session;
 }
 
-// Feeds `value` to `x`, unless its operation is NULL, runs the operation of `target`, and leaves the outcome in `status`.
+// Feeds `value` to `x`, unless its operation is NULL, and runs `target`. The outcome is left in `status`.
 static inline void run_target(TF_Session *session, TF_Output x, int32_t value, TF_Output target) {
   TF_Tensor *input = int_scalar(value);
   const TF_Operation *oper = target.oper;

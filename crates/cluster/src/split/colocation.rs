@@ -88,7 +88,8 @@ impl Chooser<'_> {
         match [asked].into_iter().chain(fallbacks).find(|wanted| self.exists(wanted)) {
             Some(wanted) => Ok(wanted),
             None => bail!(
-                "Cannot assign a device for operation {}: it was explicitly assigned to {} but available devices are [ {} ].",
+                "Cannot assign a device for operation {}: it was explicitly assigned to {} \
+                 but available devices are [ {} ].",
                 node.info.name,
                 node.info.device,
                 Vec::from_iter(self.devices.all.iter().map(|device| &*device.name)).join(", ")
@@ -144,7 +145,7 @@ pub fn assign(ir: &Ir, homes: &[Option<usize>], devices: &Devices) -> Result<Vec
     let chosen: Vec<usize> = wishes.iter().map(|(wanted, home, _)| chooser.nearest(wanted, *home)).collect();
     let mut assigned: Vec<usize> = (0..count).map(|id| chosen[groups.leader(id)]).collect();
 
-    // A node that is free to go spares a transfer: a constant goes to its readers, and a shape is taken where the value is.
+    // A node that is free to go spares a transfer: a constant goes to its readers, and a shape to its value.
     let is_free = |id: NodeId, device: usize| wishes[id].2 == 1 && wishes[id].0.matches(&chooser.names[device]);
     let mut readers = vec![None; count];
     for (id, node) in ir.nodes.iter().enumerate() {

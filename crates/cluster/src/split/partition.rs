@@ -74,8 +74,8 @@ struct Cutter<'a> {
     devices: &'a [DeviceAttributes],
     frames: Vec<Frame>,
     seen_in: Vec<usize>,
-    /// Of the nodes that the graph does not have. A stock worker keeps the kernel of a transfer under its node's name for
-    /// the whole session, so no two graphs may have the same one.
+    /// Of the nodes that the graph does not have. A stock worker keeps the kernel of a transfer under its node's name
+    /// for the whole session, so no two graphs may have the same one.
     scope: String,
     names: Vec<String>,
     taken: HashSet<String>,
