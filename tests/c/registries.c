@@ -1,5 +1,6 @@
 // Lists of ops and kernels, ApiDef maps, and the exports for what is not supported.
 #include "check.h"
+#include "tensorflow/c/c_api_experimental.h"
 
 static void ops_and_kernels_are_listed(void) {
   TF_Buffer *buffers[] = {TF_GetAllOpList(), TF_GetAllRegisteredKernels(status),
@@ -47,10 +48,12 @@ static int logged;
 
 static void count_message(const char *message) { logged += message != NULL; }
 
-static void plugins_are_unimplemented(void) {
+static void absent_plugins_are_refused_quietly(void) {
   TF_RegisterLogListener(count_message);
-  CHECK(!TF_LoadLibrary("libops.so", status));
-  CHECK_ERROR(TF_UNIMPLEMENTED, "libraries");
+  CHECK(!TF_LoadLibrary("libabsent_ops.so", status));
+  CHECK_ERROR(TF_NOT_FOUND, "libabsent_ops.so");
+  TF_DeletePluggableDeviceLibraryHandle(TF_LoadPluggableDeviceLibrary("libabsent_ops.so", status));
+  CHECK_ERROR(TF_NOT_FOUND, "libabsent_ops.so");
   CHECK_EQ(TF_GetOpList(NULL).length, 0);
   TF_DeleteLibraryHandle(NULL);
   CHECK(!TF_GraphImportGraphDefWithResultsNoSerialization(NULL, NULL, NULL, status));
@@ -61,6 +64,6 @@ static void plugins_are_unimplemented(void) {
 int main(void) {
   RUN(ops_and_kernels_are_listed);
   RUN(api_defs_are_overridden);
-  if (FERROFLOW) RUN(plugins_are_unimplemented);
+  if (FERROFLOW) RUN(absent_plugins_are_refused_quietly);
   return finish();
 }

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::targets::Target;
 use crate::workspace::{root, run, target};
 
 /// A test that hangs is ended after this long, with its servers.
@@ -25,7 +26,17 @@ struct Harness<'a> {
     programs: PathBuf,
 }
 
-impl Harness<'_> {
+impl<'a> Harness<'a> {
+    fn new(ours: &'a Path, reference: Option<&'a Path>) -> Result<Self> {
+        let harness = Harness { ours, reference, programs: target().join("cluster-programs") };
+        fs::create_dir_all(&harness.programs)?;
+        harness.compile(&root().join("tests/cluster/harness/task.c"), "task", &[])?;
+        if reference.is_some() {
+            harness.compile(&root().join("tests/cluster/harness/isolate.c"), "isolate", &[])?;
+        }
+        Ok(harness)
+    }
+
     /// Every program is linked against our library, and the loader's path decides which one it gets.
     fn compile(&self, source: &Path, name: &str, flags: &[&str]) -> Result<PathBuf> {
         let program = self.programs.join(name);
@@ -102,12 +113,7 @@ pub fn test(ours: &Path, reference: Option<&Path>, filter: Option<&str>) -> Resu
         return Ok(0);
     }
 
-    let harness = Harness { ours, reference, programs: target().join("cluster-programs") };
-    fs::create_dir_all(&harness.programs)?;
-    harness.compile(&folder.join("harness/task.c"), "task", &[])?;
-    if reference.is_some() {
-        harness.compile(&folder.join("harness/isolate.c"), "isolate", &[])?;
-    }
+    let harness = Harness::new(ours, reference)?;
     let mut outcomes = Vec::new();
     for source in &sources {
         outcomes.extend(harness.check_c(source, &name(source))?);
@@ -119,4 +125,27 @@ pub fn test(ours: &Path, reference: Option<&Path>, filter: Option<&str>) -> Resu
     ensure!(failed == 0, "{failed} of {} cluster tests failed", outcomes.len());
     println!("{} cluster tests passed", outcomes.len());
     Ok(outcomes.len())
+}
+
+/// Prints a table of the times of steps, for each kind of client and of servers. Without `ours`, it builds the library.
+pub fn bench(ours: Option<PathBuf>, reference: &Path) -> Result<()> {
+    let ours = std::path::absolute(ours.map_or_else(|| Target::new(None)?.build("release"), Ok)?)?;
+    let reference = std::path::absolute(reference)?;
+    let (harness, stock) = (Harness::new(&ours, Some(&reference))?, reference.join("lib"));
+    let client = harness.compile(&root().join("tests/cluster/bench/steps.c"), "client", &["-O2", "-ltensorflow"])?;
+    let mut rows = Vec::new();
+    for (library, client_name) in [(&ours, "Ferroflow"), (&stock, "TensorFlow")] {
+        for (servers, servers_name) in [("o", "Ferroflow"), ("s", "TensorFlow")] {
+            let name = format!("{client_name} | {servers_name}");
+            ensure!(harness.check(&name, &[client.as_os_str()], library, servers)?, "the benchmark failed");
+            let output = String::from_utf8_lossy(&fs::read(harness.programs.join("output"))?).into_owned();
+            let times = output.lines().find(|line| line.ends_with("ms |")).context("the benchmark gave no times")?;
+            rows.push(format!("| {name} | {times}"));
+        }
+    }
+    println!(
+        "\n| Client | Servers | Step on one task | Step on two tasks | 64 MB between tasks | 64 MB to the client |"
+    );
+    println!("|---|---|---|---|---|---|\n{}", rows.join("\n"));
+    Ok(())
 }

@@ -33,6 +33,18 @@ const HEADERS: &[(&str, &[&str])] = &[
     ("eager/dlpack", &["tensorflow/c/eager/c_api.h"]),
     ("env", &["tensorflow/c/tf_file_statistics.h", "tensorflow/c/tf_status.h"]),
     ("logging", &[]),
+    ("eager/c_api_unified_experimental", &["tensorflow/c/eager/c_api.h"]),
+    ("ops", &["tensorflow/c/tf_datatype.h", "tensorflow/c/tf_status.h"]),
+    (
+        "kernels",
+        &[
+            "tensorflow/c/c_api.h",
+            "tensorflow/c/experimental/stream_executor/stream_executor.h",
+            "tensorflow/core/common_runtime/next_pluggable_device/c/tf_rendezvous_c_api.h",
+        ],
+    ),
+    ("kernels_experimental", &["tensorflow/c/kernels.h"]),
+    ("experimental/grappler/grappler", &["tensorflow/c/c_api.h"]),
     ("ferroflow", &["tensorflow/c/c_api.h"]),
 ];
 

@@ -9,6 +9,7 @@ mod headers;
 mod install;
 mod licences;
 mod platforms;
+mod plugins;
 mod programs;
 mod skips;
 mod storage;
@@ -25,6 +26,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   demo                  classify handwritten digits from a C program
+      --cluster         train with a parameter server and two workers instead, on loopback
   install --prefix DIR  build the release library and the tool, and install them with the headers
   dist                  pack the same as an archive in target/dist
       --target TRIPLE   for this target; Linux needs cargo-zigbuild, and gets glibc 2.17
@@ -40,6 +42,9 @@ usage: cargo xtask COMMAND
       --threads N       for both; 1 by default
       --python PATH     for both: a Python that has tools/bench/requirements.txt, which is otherwise installed
       --chart FILE      draw the models' results as SVG
+  bench-cluster         time steps on our servers beside TensorFlow's, on loopback
+      --reference DIR   TensorFlow's own DIR/lib
+      --library DIR     a Ferroflow library that is already built in DIR
   headers [--check]     write the generated headers in include/, or check that they are current
   test [NAME]           run the Rust tests, then the C tests and examples; NAME picks only some C programs
       --cloud           also test gs:// and s3://, on a local server; installs moto from PyPI under target/
@@ -52,10 +57,18 @@ usage: cargo xtask COMMAND
 fn main() -> Result<()> {
     let mut args = pico_args::Arguments::from_env();
     let task: Box<dyn FnOnce() -> Result<()>> = match args.subcommand()?.as_deref() {
-        Some("demo") => Box::new(programs::demo),
+        Some("demo") => {
+            let example = if args.contains("--cluster") { "parameter_server.c" } else { "digits/digits.c" };
+            Box::new(|| programs::demo(example))
+        }
         Some(command @ ("bench" | "bench-ops")) => {
             let subject = if command == "bench" { "models" } else { "ops" };
             return bench::bench(subject, args.opt_value_from_str("--python")?, args.finish());
+        }
+        Some("bench-cluster") => {
+            let reference: PathBuf = args.value_from_str("--reference")?;
+            let library = args.opt_value_from_str("--library")?;
+            Box::new(move || cluster::bench(library, &reference))
         }
         Some("install") => {
             let prefix: PathBuf = args.value_from_str("--prefix")?;

@@ -10,7 +10,7 @@ use crate::workspace::{in_workspace, root, run, target};
 
 const PROGRAM: &str = "tests/plugins/loading.c";
 /// The macros that each make a library of `tests/plugins/library.c`.
-const LIBRARIES: [&str; 5] = ["ENTRY", "DEVICE", "FAULTY", "DUPLICATE", "CXX_ABI"];
+const LIBRARIES: [&str; 6] = ["ENTRY", "DEVICE", "FAULTY", "DUPLICATE", "CXX_OP", "CXX_OTHER"];
 
 fn compile(source: &str, include: &Path, output: &Path, flags: &[&str]) -> Result<()> {
     let mut command = command_of(Target::new(None)?.compiler(Language::C).context("there is no compiler")?);

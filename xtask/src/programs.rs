@@ -128,8 +128,11 @@ impl<'a> Installation<'a> {
             if filter.is_some_and(|filter| !name.contains(filter)) {
                 continue;
             }
-            // TensorFlow has its DLPack functions only in C++, and nothing of ferroflow.h.
-            if self.reference && ["dlpack", "guest_", "signatures"].iter().any(|part| name.contains(part)) {
+            // TensorFlow has its DLPack functions only in C++, and nothing of ferroflow.h. Its wheel lacks
+            // kernels_experimental.h.
+            if self.reference
+                && ["custom_variables", "dlpack", "guest_", "signatures"].iter().any(|part| name.contains(part))
+            {
                 continue;
             }
             match self.check(&source, language, valgrind) {
@@ -164,10 +167,10 @@ fn language_of(source: &Path) -> Option<(Language, &'static str)> {
     }
 }
 
-pub fn demo() -> Result<()> {
+pub fn demo(example: &str) -> Result<()> {
     let target = Target::new(None)?;
     let installation = Installation::ours(&target, target.build("release")?)?;
-    let program = installation.compile(&root().join("examples/digits/digits.c"))?;
+    let program = installation.compile(&root().join("examples").join(example))?;
     run(&mut installation.command(&program, false))
 }
 
@@ -205,6 +208,7 @@ pub fn test(options: &TestOptions) -> Result<()> {
             server.test_rust()?;
         }
         passed += storage::test(&ours, reference.as_deref(), server.as_ref(), options.filter.as_deref())?;
+        passed += crate::plugins::test(&ours, reference.as_deref(), options.filter.as_deref())?;
         passed += crate::cluster::test(&ours, reference.as_deref(), options.filter.as_deref())?;
     }
     ensure!(passed > 0, "no test matches the name");

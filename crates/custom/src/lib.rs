@@ -1,6 +1,7 @@
 //! Ops and kernels that plugins and the host program register. `ffi` supplies their callbacks.
 
 mod catalog;
+mod cxx_abi;
 mod definition;
 mod invocation;
 pub mod loading;

@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::sync::Arc;
 
 use ferroflow_proto::{Message, OpDef, OpList};
-use ferroflow_tensor::{Code, Result, Status, status};
+use ferroflow_tensor::{Code, Result, Status};
 use parking_lot::ReentrantMutex;
+
+use crate::cxx_abi::open_unless_cxx;
 
 #[derive(Default)]
 struct Definitions {
@@ -58,7 +58,7 @@ pub fn load(
 ) -> Result<Arc<[u8]>> {
     let loader = LOADER.lock();
     loader.borrow_mut().current.push(Definitions::default());
-    let opened = open().map_err(|status| explain(path, status)).map(|handle| {
+    let opened = open_unless_cxx(path, open).map(|handle| {
         let is_done = loader.borrow().loaded.get(&handle).is_some_and(|library| library.is_initialised);
         (handle, initialise.filter(|_| !is_done).map(|initialise| initialise(handle)))
     });
@@ -71,30 +71,4 @@ pub fn load(
     library.failure = library.failure.take().or(failure);
     library.is_initialised |= initialised.transpose()?.is_some();
     library.failure.clone().map_or_else(|| Ok(library.ops.clone()), |status| Err(status.at(path)))
-}
-
-/// How names in TensorFlow's C++ namespaces are spelled in a symbol, by GCC and Clang and by MSVC.
-const CXX_MARKS: [&[u8]; 4] = [b"N10tensorflow", b"NK10tensorflow", b"_ZN3tsl", b"@tensorflow@@"];
-
-fn has_cxx_mark(bytes: &[u8]) -> bool {
-    CXX_MARKS.iter().any(|mark| bytes.windows(mark.len()).any(|window| window == *mark))
-}
-
-/// The loader names only the first thing that it missed, which may be a symbol of Abseil, or a library. So the file's
-/// own symbols are searched too. They lie near its start.
-fn explain(path: &str, status: Status) -> Status {
-    const SEARCHED: u64 = 16 << 20;
-    let mut start = Vec::new();
-    if std::path::Path::new(path).is_file() {
-        _ = File::open(path).and_then(|file| file.take(SEARCHED).read_to_end(&mut start));
-    }
-    if !has_cxx_mark(status.message().as_bytes()) && !has_cxx_mark(&start) {
-        return status;
-    }
-    status!(
-        Unimplemented,
-        "{path} needs TensorFlow's C++ ABI, which Ferroflow does not have. Only libraries that register their ops \
-         through the C API (ops.h and kernels.h) can be loaded. The loader said: {}",
-        status.message()
-    )
 }

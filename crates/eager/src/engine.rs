@@ -10,7 +10,7 @@ use ferroflow_pool::FlushDenormals;
 use ferroflow_proto::{
     ConfigProto, GraphDef, Message, NameAttrList, NodeDef, RunMetadata, run_metadata::FunctionGraphs,
 };
-use ferroflow_runtime::plan::Ir;
+use ferroflow_runtime::plan::{Ir, LABEL_ATTR};
 use ferroflow_runtime::{Compiler, registry, shared_pool};
 use ferroflow_tensor::{Code, DType, Recycler, Result, Tensor, ensure, status};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
@@ -213,7 +213,7 @@ impl Engine {
         let has_refs = info.inputs.iter().chain(&info.outputs).any(|port| port.is_ref);
         ensure!(!has_refs, "{name} takes or gives a ref, which eager execution does not have: use resource variables");
         Arc::make_mut(&mut info.attrs)
-            .retain(|name, _| name == "_kernel" || info.def.attr.iter().any(|def| def.name == *name));
+            .retain(|name, _| name == LABEL_ATTR || info.def.attr.iter().any(|def| def.name == *name));
         Ok(info)
     }
 

@@ -30,11 +30,12 @@ pub(crate) unsafe fn attr<T: FromAttr>(ctx: *mut TF_OpKernelConstruction, name: 
     scalar_of(&site(ctx)?.node, name)
 }
 
+/// Unlike the other getters, TensorFlow's for lists of numbers, bools and types call an absent attribute invalid.
 unsafe fn list<T>(ctx: *mut TF_OpKernelConstruction, name: *const c_char) -> Result<impl Iterator<Item = T>>
 where
     Vec<T>: FromAttr,
 {
-    attr::<Vec<T>>(ctx, name).map(Vec::into_iter)
+    site(ctx)?.node.attr::<Vec<T>>(text(name, "attr_name")?).map(Vec::into_iter)
 }
 
 unsafe fn narrow(value: i64, name: *const c_char) -> Result<i32> {
@@ -68,7 +69,7 @@ pub unsafe extern "C" fn TF_OpKernelConstruction_GetNodeDef(
     guard_new(status, || TF_Buffer::of_message(&site(ctx)?.node_def()))
 }
 
-/// Returns whether the node has an attribute. The getters below give `TF_NOT_FOUND` for one that it lacks.
+/// Returns whether the node has an attribute.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_OpKernelConstruction_HasAttr(
     ctx: *mut TF_OpKernelConstruction,
@@ -284,5 +285,5 @@ pub unsafe extern "C" fn TF_OpKernelConstruction_GetAttrTensorList(
     max_values: c_int,
     status: Option<&mut TF_Status>,
 ) {
-    guard(status, (), || give(vals, max_values, list::<Tensor>(ctx, attr_name)?.map(TF_Tensor::new)))
+    guard(status, (), || give(vals, max_values, attr::<Vec<Tensor>>(ctx, attr_name)?.into_iter().map(TF_Tensor::new)))
 }

@@ -116,7 +116,7 @@ pub extern "C" fn TF_OpDefinitionBuilderSetAllowsUninitializedInput(
     change(builder, |builder| builder.def.allows_uninitialized_input = allows_uninitialized_input);
 }
 
-/// Makes graphs of this GraphDef version or a later one refuse the op, with `explanation` in the message.
+/// Makes graphs of this GraphDef version or a later one refuse the op. `explanation` says what to use instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_OpDefinitionBuilderDeprecated(
     builder: Option<&mut TF_OpDefinitionBuilder>,

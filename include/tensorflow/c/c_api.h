@@ -45,7 +45,7 @@ typedef struct TF_ImportGraphDefOptions TF_ImportGraphDefOptions;
 // What an import was asked to return. The arrays that it gives out live as long as it does.
 typedef struct TF_ImportGraphDefResults TF_ImportGraphDefResults;
 
-// A plugin with ops and kernels. None can be loaded.
+// A library of ops and kernels that has been loaded.
 typedef struct TF_Library TF_Library;
 
 // A node of a graph, which owns it. Its address identifies it for as long as the graph lives.
@@ -54,7 +54,7 @@ typedef struct TF_Operation TF_Operation;
 // An operation that is being described. A mistake in a call without a status is reported by `TF_FinishOperation`.
 typedef struct TF_OperationDescription TF_OperationDescription;
 
-// A server of a cluster. None can be made.
+// One task of a cluster. It runs any graph for whoever can connect to it, unless TLS is on.
 typedef struct TF_Server TF_Server;
 
 // Runs a graph, and holds its variables and other state between runs.
@@ -851,6 +851,19 @@ void TF_ImportGraphDefResultsMissingUnusedInputMappings(struct TF_ImportGraphDef
 // Frees the results of an import.
 TF_CAPI_EXPORT void TF_DeleteImportGraphDefResults(struct TF_ImportGraphDefResults *results);
 
+// Loads a shared library whose constructors register ops and kernels through `ops.h` and `kernels.h`. It stays loaded.
+// Returns a new handle, or NULL on failure.
+//
+// A library that does not load is `TF_NOT_FOUND`, or `TF_UNIMPLEMENTED` if it needs TensorFlow's C++ ABI. One with a
+// faulty op definition is `TF_INVALID_ARGUMENT`.
+TF_CAPI_EXPORT struct TF_Library *TF_LoadLibrary(const char *library_filename, TF_Status *status);
+
+// Returns the ops that the library has defined, as a serialized OpList. The bytes belong to the handle.
+TF_CAPI_EXPORT TF_Buffer TF_GetOpList(struct TF_Library *lib_handle);
+
+// Frees a handle. The library and its ops stay.
+TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *lib_handle);
+
 // Returns the name, which lives as long as the graph.
 TF_CAPI_EXPORT const char *TF_OperationName(struct TF_Operation *oper);
 
@@ -914,7 +927,8 @@ int TF_OperationGetControlOutputs(struct TF_Operation *oper,
 // Fills an empty buffer with the operation as a serialized NodeDef.
 TF_CAPI_EXPORT void TF_OperationToNodeDef(struct TF_Operation *oper, TF_Buffer *output_node_def, TF_Status *status);
 
-// Returns a new buffer with the definitions of all ops, as a serialized OpList. They have no documentation.
+// Returns a new buffer with the definitions of all ops, as a serialized OpList, with custom ones last. They have no
+// documentation.
 TF_CAPI_EXPORT TF_Buffer *TF_GetAllOpList(void);
 
 // Returns a new buffer with a serialized KernelList of the ops that can run.
@@ -943,10 +957,32 @@ TF_Buffer *TF_ApiDefMapGet(struct TF_ApiDefMap *api_def_map,
                            size_t name_len,
                            TF_Status *status);
 
+// Returns a new server for a serialized ServerDef, or NULL on failure.
+//
+// It takes the address that the ServerDef gives its task, and no other. The environment variables FERROFLOW_TLS_CERT,
+// FERROFLOW_TLS_KEY and FERROFLOW_TLS_CA turn on mutual TLS.
+TF_CAPI_EXPORT struct TF_Server *TF_NewServer(const void *proto, size_t proto_len, TF_Status *status);
+
+// Begins to answer calls, on threads of the server's own. A server that has stopped cannot start again.
+TF_CAPI_EXPORT void TF_ServerStart(struct TF_Server *server, TF_Status *status);
+
+// Fails the calls in progress, drops the server's sessions and variables, and frees its port.
+TF_CAPI_EXPORT void TF_ServerStop(struct TF_Server *server, TF_Status *status);
+
+// Waits until another thread stops the server.
+TF_CAPI_EXPORT void TF_ServerJoin(struct TF_Server *server, TF_Status *status);
+
+// Returns what `TF_SetTarget` takes to reach the server. The string lives as long as the server does.
+TF_CAPI_EXPORT const char *TF_ServerTarget(struct TF_Server *server);
+
+// Stops and frees a server, which no call may be using.
+TF_CAPI_EXPORT void TF_DeleteServer(struct TF_Server *server);
+
 // Returns the default options.
 TF_CAPI_EXPORT struct TF_SessionOptions *TF_NewSessionOptions(void);
 
-// Sets the address of a server to run on. Making a session fails unless it is empty, which means this process.
+// Sets the server to run on, as "grpc://host:port". The default is empty, which means this process. A session first
+// connects when it is used.
 TF_CAPI_EXPORT void TF_SetTarget(struct TF_SessionOptions *options, const char *target);
 
 // Sets the options, such as the numbers of threads, from a serialized ConfigProto.
@@ -1044,40 +1080,13 @@ TF_CAPI_EXPORT void TF_ExtendSession(struct TF_Session *session, TF_Status *stat
 // Returns a new list of the session's devices, or NULL on failure.
 TF_CAPI_EXPORT struct TF_DeviceList *TF_SessionListDevices(struct TF_Session *session, TF_Status *status);
 
-// Closes every session of the process, and drops their resources in `containers`, or in the default container if none
-// are given.
+// Closes every session of the process, or of the options' target, and drops their resources in `containers`, or in the
+// default container if none are given.
 TF_CAPI_EXPORT
 void TF_Reset(const struct TF_SessionOptions *opt,
               const char **containers,
               int ncontainers,
               TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT struct TF_Server *TF_NewServer(const void *_proto, size_t _proto_len, TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT void TF_ServerStart(struct TF_Server *_server, TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT void TF_ServerStop(struct TF_Server *_server, TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT void TF_ServerJoin(struct TF_Server *_server, TF_Status *status);
-
-// Has no effect, as no server can be made. Returns an empty string.
-TF_CAPI_EXPORT const char *TF_ServerTarget(struct TF_Server *_server);
-
-// Has no effect, as no server can be made.
-TF_CAPI_EXPORT void TF_DeleteServer(struct TF_Server *_server);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT struct TF_Library *TF_LoadLibrary(const char *_library_filename, TF_Status *status);
-
-// Has no effect, as no library can be loaded. Returns an empty buffer.
-TF_CAPI_EXPORT TF_Buffer TF_GetOpList(struct TF_Library *_lib_handle);
-
-// Has no effect, as no library can be loaded.
-TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *_lib_handle);
 
 // Fails with `TF_UNIMPLEMENTED`: the buffer would hold an object of TensorFlow's C++ code. Use
 // `TF_GraphImportGraphDefWithResults`.

@@ -170,6 +170,13 @@ TF_CAPI_EXPORT const char *TF_GetNumberAttrForOpListInput(const char *op_name, i
 // Returns 1 if the op has state or side effects, and else 0.
 TF_CAPI_EXPORT int TF_OpIsStateful(const char *op_type, TF_Status *status);
 
+// As `TF_LoadLibrary`, and then calls the library's `TF_InitKernel`, if it has one, the first time. Its `TF_InitGraph`
+// and `TF_InitProfiler` are not called. A library that would add a device is refused as `TF_UNIMPLEMENTED`.
+TF_CAPI_EXPORT TF_Library *TF_LoadPluggableDeviceLibrary(const char *library_filename, TF_Status *status);
+
+// Frees a handle. The library and its kernels stay.
+TF_CAPI_EXPORT void TF_DeletePluggableDeviceLibraryHandle(TF_Library *lib_handle);
+
 // Returns a list of scalar shapes without a dtype.
 TF_CAPI_EXPORT struct TF_ShapeAndTypeList *TF_NewShapeAndTypeList(int num_shapes);
 
@@ -224,12 +231,6 @@ void TFE_CollectiveOpsCheckPeerHealth(TFE_Context *_ctx,
                                       const char *_task,
                                       int64_t _timeout_in_ms,
                                       TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT TF_Library *TF_LoadPluggableDeviceLibrary(const char *_library_filename, TF_Status *status);
-
-// Has no effect, as no library can be loaded.
-TF_CAPI_EXPORT void TF_DeletePluggableDeviceLibraryHandle(TF_Library *_lib_handle);
 
 #ifdef __cplusplus
 }  // extern "C"

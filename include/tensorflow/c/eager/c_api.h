@@ -168,12 +168,17 @@ void TFE_ContextSetThreadLocalDevicePlacementPolicy(TFE_Context *ctx,
 // Returns the policy for the ops that the calling thread executes.
 TF_CAPI_EXPORT TFE_ContextDevicePlacementPolicy TFE_ContextGetDevicePlacementPolicy(TFE_Context *ctx);
 
-// Fails with `TF_UNIMPLEMENTED`.
+// Makes the context the task that a serialized ServerDef names, and gives it the devices of the other tasks.
+//
+// This starts a server on that task's address, which runs ops for anyone who can connect, and renames the local
+// devices. It waits for the other tasks for the config's `operation_timeout_in_ms`, or else for 60 seconds. They drop
+// their part of the context once this process has been gone for `keep_alive_secs`, unless that is 0. What the context
+// had on the tasks of an earlier cluster is lost.
 TF_CAPI_EXPORT
-void TFE_ContextSetServerDef(TFE_Context *_ctx,
-                             int _keep_alive_secs,
-                             const void *_proto,
-                             size_t _proto_len,
+void TFE_ContextSetServerDef(TFE_Context *ctx,
+                             int keep_alive_secs,
+                             const void *proto,
+                             size_t proto_len,
                              TF_Status *status);
 
 // As `TFE_ContextAddFunction`, for a serialized FunctionDef.
@@ -237,7 +242,7 @@ TF_CAPI_EXPORT const char *TFE_TensorHandleBackingDeviceName(TFE_TensorHandle *h
 TF_CAPI_EXPORT TFE_TensorHandle *TFE_TensorHandleCopySharingTensor(TFE_TensorHandle *h, TF_Status *status);
 
 // Waits for the value, and returns a new tensor that shares its data. Constants, variables, and strings that
-// another tensor has too may be copied instead.
+// another tensor has too may be copied instead. A value on another task is fetched once.
 TF_CAPI_EXPORT TF_Tensor *TFE_TensorHandleResolve(TFE_TensorHandle *h, TF_Status *status);
 
 // Returns a handle for the same value on a device, whose name may be partial. CPU devices share the data.

@@ -1,4 +1,4 @@
-// More of eager execution: executors, cancellation, custom devices and metrics.
+// More of eager execution: executors, cancellation, clusters, custom devices and metrics.
 //
 // Generated from ffi/src by `cargo xtask headers`. Do not edit.
 
@@ -159,6 +159,61 @@ void TFE_OpSetCancellationManager(TFE_Op *op,
                                   TFE_CancellationManager *cancellation_manager,
                                   TF_Status *status);
 
+// As `TFE_ContextSetServerDef`, waiting `init_timeout_in_ms` for the tasks unless that is 0.
+//
+// With `clear_existing_contexts`, the tasks drop the contexts of all other clients, and their named resources.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDefWithTimeout(TFE_Context *ctx,
+                                        int keep_alive_secs,
+                                        const void *proto,
+                                        size_t proto_len,
+                                        int64_t init_timeout_in_ms,
+                                        TF_Status *status,
+                                        bool clear_existing_contexts);
+
+// As `TFE_ContextSetServerDefWithTimeout`, trying again up to `retries` times while a task is unavailable.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDefWithTimeoutAndRetries(TFE_Context *ctx,
+                                                  int keep_alive_secs,
+                                                  const void *proto,
+                                                  size_t proto_len,
+                                                  int64_t init_timeout_in_ms,
+                                                  int retries,
+                                                  TF_Status *status,
+                                                  bool clear_existing_contexts);
+
+// Adds tasks to the context's cluster, removes tasks, and takes in those that were restarted.
+//
+// The other tasks keep their tensors and variables. If a task is unavailable, the cluster stays as it was.
+TF_CAPI_EXPORT
+void TFE_ContextUpdateServerDef(TFE_Context *ctx,
+                                int keep_alive_secs,
+                                const void *proto,
+                                size_t proto_len,
+                                TF_Status *status);
+
+// As `TFE_ContextUpdateServerDef`, waiting `init_timeout_in_ms` for the tasks unless that is 0.
+TF_CAPI_EXPORT
+void TFE_ContextUpdateServerDefWithTimeout(TFE_Context *ctx,
+                                           int keep_alive_secs,
+                                           const void *proto,
+                                           size_t proto_len,
+                                           int64_t init_timeout_in_ms,
+                                           TF_Status *status);
+
+// Starts the context's own server and renames its devices. `TFE_ContextUpdateServerDef` then brings in the other tasks.
+TF_CAPI_EXPORT
+void TFE_InitializeLocalOnlyContext(TFE_Context *ctx,
+                                    int _keep_alive_secs,
+                                    const void *proto,
+                                    size_t proto_len,
+                                    TF_Status *status);
+
+// Returns whether a task such as "/job:worker/replica:0/task:1" answers within 10 seconds, even if it was restarted.
+//
+// The status is an error only if the cluster has no such task.
+TF_CAPI_EXPORT bool TFE_ContextCheckAlive(TFE_Context *ctx, const char *worker_name, TF_Status *status);
+
 // The same as `TFE_ContextEnableRunMetadata`.
 TF_CAPI_EXPORT void TFE_ContextEnableGraphCollection(TFE_Context *ctx);
 
@@ -174,7 +229,7 @@ TF_CAPI_EXPORT void TFE_ContextSetRunEagerOpAsFunction(TFE_Context *ctx, unsigne
 // Accepted, and has no effect.
 TF_CAPI_EXPORT void TFE_ContextSetJitCompileRewrite(TFE_Context *ctx, unsigned char _enable, TF_Status *status);
 
-// With soft placement, an op that asks for a device that does not exist runs on the first CPU.
+// With soft placement, an op that asks for a device that does not exist runs on the first CPU of its task.
 TF_CAPI_EXPORT void TFE_ContextSetSoftDevicePlacement(TFE_Context *ctx, unsigned char enable, TF_Status *status);
 
 // Prints the device of each op to standard error.
@@ -187,6 +242,7 @@ TF_CAPI_EXPORT uint64_t TFE_GetContextId(TFE_Context *ctx);
 TF_CAPI_EXPORT void TFE_HostAddressSpace(TFE_Context *ctx, TF_Buffer *buf);
 
 // Adds CPU devices until there are `num_cpus`, in the job and task of `prefix`, or in the local ones if that is empty.
+// This has to come before the context joins a cluster.
 TF_CAPI_EXPORT void TFE_SetLogicalCpuDevices(TFE_Context *ctx, int num_cpus, const char *prefix, TF_Status *status);
 
 // Fills `buf` with the serialized FunctionDef of one of the context's functions.
@@ -234,8 +290,8 @@ TFE_TensorHandle *TFE_NewCustomDeviceTensorHandle(TFE_Context *ctx,
 // Returns an executor that runs each op inside `TFE_Execute`, or with `is_async` in order on a thread of its own.
 //
 // If `in_flight_nodes_limit` is positive, `TFE_Execute` waits while that many ops are unfinished. After a queued op has
-// failed, those behind it and all new ones fail with its error, until `TFE_ExecutorClearError`. Streaming is about
-// remote ops, and is ignored.
+// failed, those behind it and all new ones fail with its error, until `TFE_ExecutorClearError`. `enable_streaming_enqueue` is
+// ignored: an asynchronous executor streams its remote ops, and a synchronous one waits for each.
 TF_CAPI_EXPORT
 struct TFE_Executor *TFE_NewExecutor(bool is_async,
                                      bool _enable_streaming_enqueue,
@@ -373,52 +429,6 @@ void TFE_OpSetAttrValueProto(const TFE_Op *op,
 
 // Fails with `TF_UNIMPLEMENTED`.
 TF_CAPI_EXPORT
-void TFE_ContextUpdateServerDef(TFE_Context *_ctx,
-                                int _keep_alive_secs,
-                                const void *_proto,
-                                size_t _proto_len,
-                                TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
-void TFE_ContextUpdateServerDefWithTimeout(TFE_Context *_ctx,
-                                           int _keep_alive_secs,
-                                           const void *_proto,
-                                           size_t _proto_len,
-                                           int64_t _init_timeout_in_ms,
-                                           TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
-void TFE_ContextSetServerDefWithTimeout(TFE_Context *_ctx,
-                                        int _keep_alive_secs,
-                                        const void *_proto,
-                                        size_t _proto_len,
-                                        int64_t _init_timeout_in_ms,
-                                        TF_Status *status,
-                                        bool _clear_existing_contexts);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
-void TFE_ContextSetServerDefWithTimeoutAndRetries(TFE_Context *_ctx,
-                                                  int _keep_alive_secs,
-                                                  const void *_proto,
-                                                  size_t _proto_len,
-                                                  int64_t _init_timeout_in_ms,
-                                                  int _retries,
-                                                  TF_Status *status,
-                                                  bool _clear_existing_contexts);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
-void TFE_InitializeLocalOnlyContext(TFE_Context *_ctx,
-                                    int _keep_alive_secs,
-                                    const void *_proto,
-                                    size_t _proto_len,
-                                    TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT
 void TFE_InsertConfigKeyValue(TFE_Context *_ctx,
                               const char *_key,
                               const char *_value,
@@ -454,9 +464,6 @@ TF_CAPI_EXPORT void TFE_GetTaskStates(TFE_Context *_ctx, TFE_BufferReference _ta
 
 // Fails with `TF_UNIMPLEMENTED`.
 TF_CAPI_EXPORT void TFE_GetExecutedOpNames(TFE_Context *_ctx, TF_Buffer *_buf, TF_Status *status);
-
-// Fails with `TF_UNIMPLEMENTED`.
-TF_CAPI_EXPORT bool TFE_ContextCheckAlive(TFE_Context *_ctx, const char *_worker_name, TF_Status *status);
 
 #ifdef __cplusplus
 }  // extern "C"
