@@ -41,6 +41,9 @@ pub fn check(choice: &ModelChoice) -> Result<Report> {
         let why = if builtin_op(op).is_some() { "no kernel" } else { "not an op of TensorFlow 2.21" };
         format!("  missing op\t{op}\t{why}\tnode \"{node}\"")
     }));
+    if missing.keys().any(|op| builtin_op(op).is_none()) {
+        lines.push("  A program can register such an op through the C API. This tool does not load plugins".into());
+    }
     lines.extend(error.iter().map(|error| format!("  {error}")));
     lines.extend((!unused.is_empty()).then(|| format!("Missing too, but needed by no signature: {}", listed(&unused))));
     let json = json!({
