@@ -1,6 +1,7 @@
 """Python's sessions on graphs that span two tasks, with our master and a stock one, and our workers and stock ones."""
 
 import os
+import random
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -184,6 +185,39 @@ class Sessions(unittest.TestCase):
         self.assertRaisesRegex(tf.errors.InvalidArgumentError, "100% \N{SNOWMAN}", session.run, y, {x: np.nan})
         self.assertRaisesRegex(tf.errors.InvalidArgumentError, "must feed", session.run, y)
         self.assertEqual(session.run(y, {x: 2}), -2)
+
+    def check_scattered(self, use_resource: bool, share: float) -> None:
+        with tf.Graph().as_default() as graph:
+            x, weight = v1.placeholder(tf.float32, [2], "x"), v1.Variable([1.0, 2.0], use_resource=use_resource)
+
+            def body(i: Any, value: Any, array: Any) -> Any:
+                def halve() -> Any:
+                    return tf.while_loop(lambda j, _: j < i, lambda j, part: (j + 1, part / 2 + x), (0, value))[1]
+
+                result = tf.cond(tf.equal(i % 2, 0), lambda: tf.tanh(value * weight), halve)
+                return i + 1, result, array.write(i, result)
+
+            y = tf.while_loop(lambda i, *_: i < 4, body, (0, x, tf.TensorArray(tf.float32, 4)))[2].stack()
+            fetches = [tensor.name for tensor in [y, *tf.gradients(y, [weight, x])]]
+        definition, chance = graph.as_graph_def(), random.Random(0)
+        inner = [node for function in definition.library.function for node in function.node_def]
+        for node in [*definition.node, *inner]:
+            if chance.random() < share:
+                node.device = chance.choice(["/job:ours/task:0", "/job:ours/task:1", "/job:stock"])
+        with tf.Graph().as_default() as scattered:
+            tf.import_graph_def(definition, name="")
+        results = []
+        config = v1.ConfigProto(allow_soft_placement=True, isolate_session_state=True)
+        for target, own_graph in (("", graph), (self.cluster.target("ours", 0), scattered)):
+            with v1.Session(target, own_graph, config) as session:
+                session.run(weight.initializer.name)
+                results.append(np.concatenate(session.run(fetches, {"x:0": [0.1, 0.2]}), axis=None))
+        np.testing.assert_allclose(results[1], results[0], atol=1e-5)
+
+    def test_a_graph_scattered_at_random_gives_the_local_result(self) -> None:
+        self.check_scattered(use_resource=True, share=0.15)
+        with control_flow_v1():
+            self.check_scattered(use_resource=False, share=0.9)
 
     def test_placement_follows_resources_and_may_be_soft(self) -> None:
         with tf.Graph().as_default():

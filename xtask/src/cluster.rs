@@ -127,25 +127,29 @@ pub fn test(ours: &Path, reference: Option<&Path>, filter: Option<&str>) -> Resu
     Ok(outcomes.len())
 }
 
-/// Prints a table of the times of steps, for each kind of client and of servers. Without `ours`, it builds the library.
+/// Prints the times of steps and eager ops, for each kind of client and of servers. Without `ours`, it builds the library.
 pub fn bench(ours: Option<PathBuf>, reference: &Path) -> Result<()> {
     let ours = std::path::absolute(ours.map_or_else(|| Target::new(None)?.build("release"), Ok)?)?;
     let reference = std::path::absolute(reference)?;
     let (harness, stock) = (Harness::new(&ours, Some(&reference))?, reference.join("lib"));
-    let client = harness.compile(&root().join("tests/cluster/bench/steps.c"), "client", &["-O2", "-ltensorflow"])?;
-    let mut rows = Vec::new();
-    for (library, client_name) in [(&ours, "Ferroflow"), (&stock, "TensorFlow")] {
-        for (servers, servers_name) in [("o", "Ferroflow"), ("s", "TensorFlow")] {
-            let name = format!("{client_name} | {servers_name}");
-            ensure!(harness.check(&name, &[client.as_os_str()], library, servers)?, "the benchmark failed");
-            let output = String::from_utf8_lossy(&fs::read(harness.programs.join("output"))?).into_owned();
-            let times = output.lines().find(|line| line.ends_with("ms |")).context("the benchmark gave no times")?;
-            rows.push(format!("| {name} | {times}"));
+    let programs = [
+        ("steps.c", "Step on one task | Step on two tasks | 64 MB between tasks | 64 MB to the client"),
+        ("eager.c", "Op and its fetch | Function on two tasks | 64 MB between tasks | 64 MB there and back"),
+    ];
+    for (source, columns) in programs {
+        let source = root().join("tests/cluster/bench").join(source);
+        let (client, mut rows) = (harness.compile(&source, "client", &["-O2", "-ltensorflow"])?, Vec::new());
+        for (library, client_name) in [(&ours, "Ferroflow"), (&stock, "TensorFlow")] {
+            for (servers, servers_name) in [("o", "Ferroflow"), ("s", "TensorFlow")] {
+                let name = format!("{client_name} | {servers_name}");
+                ensure!(harness.check(&name, &[client.as_os_str()], library, servers)?, "the benchmark failed");
+                let output = String::from_utf8_lossy(&fs::read(harness.programs.join("output"))?).into_owned();
+                let times =
+                    output.lines().find(|line| line.ends_with("ms |")).context("the benchmark gave no times")?;
+                rows.push(format!("| {name} | {times}"));
+            }
         }
+        println!("\n| Client | Servers | {columns} |\n|---|---|---|---|---|---|\n{}\n", rows.join("\n"));
     }
-    println!(
-        "\n| Client | Servers | Step on one task | Step on two tasks | 64 MB between tasks | 64 MB to the client |"
-    );
-    println!("|---|---|---|---|---|---|\n{}", rows.join("\n"));
     Ok(())
 }
