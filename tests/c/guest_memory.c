@@ -109,8 +109,13 @@ static int first_free_descriptor(void) {
 
 // The resident size would also count what malloc has not yet given back, which varies from run to run.
 static long kilobytes_in_use(void) {
+#ifdef __GLIBC__
   struct mallinfo2 heap = mallinfo2();
   return (long)((heap.uordblks + heap.hblkhd) >> 10);
+#else
+  // musl keeps no such figures, and gives memory back at once.
+  return process_figure("VmData:");
+#endif
 }
 
 // Valgrind finds a leak in two rounds.
