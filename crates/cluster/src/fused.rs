@@ -198,12 +198,7 @@ pub fn lower(nodes: &mut Vec<NodeDef>) -> Result<()> {
         outputs.insert(node.name.clone(), ports);
     }
     nodes.append(&mut added);
-    for input in nodes.iter_mut().flat_map(|node| &mut node.input).filter(|_| !outputs.is_empty()) {
-        let (name, index) = parse_input(input);
-        if let Some(port) = outputs.get(name).zip(index).and_then(|(ports, index)| ports.get(index)) {
-            input.clone_from(port);
-        }
-    }
+    switch_n::redirect(nodes, &outputs);
     Ok(())
 }
 

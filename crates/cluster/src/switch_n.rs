@@ -35,11 +35,16 @@ pub fn lower(nodes: &mut Vec<NodeDef>) -> Result<()> {
         (node.op, node.input, node.attr) = ("NoOp".into(), vec![first], Attrs::default());
     }
     nodes.append(&mut added);
+    redirect(nodes, &outputs);
+    Ok(())
+}
+
+/// Points each input that reads a node of `outputs` at what stands for that output.
+pub(crate) fn redirect(nodes: &mut [NodeDef], outputs: &HashMap<String, Vec<String>>) {
     for input in nodes.iter_mut().flat_map(|node| &mut node.input).filter(|_| !outputs.is_empty()) {
         let (name, index) = parse_input(input);
         if let Some(port) = outputs.get(name).zip(index).and_then(|(ports, index)| ports.get(index)) {
             input.clone_from(port);
         }
     }
-    Ok(())
 }

@@ -25,6 +25,9 @@ pub(crate) enum Content {
     Deferred(Box<OnceLock<Result<Arc<TensorHandle>>>>),
 }
 
+// The other kinds of content fit beside a tensor's own tag, so they cost a local handle nothing.
+const _: () = assert!(size_of::<Content>() <= size_of::<Tensor>());
+
 impl TensorHandle {
     /// A handle on the first CPU, which shares the tensor's elements.
     pub fn new(tensor: Tensor) -> Arc<TensorHandle> {
@@ -157,7 +160,8 @@ impl TensorHandle {
     }
 
     pub fn may_be_remote(&self) -> bool {
-        matches!(self.content, Content::Remote(_) | Content::Deferred(_))
+        let Content::Deferred(promise) = &self.content else { return self.remote_value().is_some() };
+        !matches!(promise.get(), Some(Ok(handle)) if handle.remote_value().is_none())
     }
 
     /// The value, if it was here when the handle was made.

@@ -1,19 +1,6 @@
 // Times steps on a cluster of two tasks, and prints a row of median times. `cargo xtask bench-cluster` runs it.
-#include <time.h>
-
 #include "../harness/sessions.h"
-
-enum { SMALL_RUNS = 2000, LARGE_RUNS = 15, LARGE_COUNT = 16 << 20 };
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec + time.tv_nsec * 1e-9;
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
+#include "timing.h"
 
 // The median seconds of a step that feeds 3 to `x` and fetches `y`, whose last element has to be `expected`.
 static double median(TF_Session *session, TF_Output x, TF_Output y, int32_t expected, int runs) {

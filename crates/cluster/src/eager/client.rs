@@ -39,8 +39,16 @@ pub struct Client {
     /// Runs what stock tasks send back to this one.
     hosted: Arc<Hosted>,
     /// The lock is held for the whole of an update.
-    peers: Mutex<(Peers, Option<Spawned<()>>)>,
+    links: Mutex<Links>,
     process: u32,
+}
+
+#[derive(Default)]
+struct Links {
+    peers: Peers,
+    pinger: Option<Spawned<()>>,
+    /// The shortest that any task was given, since an update leaves each with its own.
+    keep_alive_secs: Option<u64>,
 }
 
 /// Makes the context a task of the cluster, in place of any that it was in. After a failure, it is as it was.
@@ -116,13 +124,13 @@ impl Client {
         let hosted = Arc::new(Hosted::new(random_id() as u64, session, config, resources)?);
         hosted.set_cluster(cluster, &[])?;
         server.eager().add(hosted.clone());
-        let (peers, process) = (Mutex::default(), std::process::id());
-        Ok(Arc::new(Client { server: Some(server), listens_on, hosted, peers, process }))
+        let (links, process) = (Mutex::default(), std::process::id());
+        Ok(Arc::new(Client { server: Some(server), listens_on, hosted, links, process }))
     }
 
     fn connect(self: &Arc<Self>, context: &Context, def: &ServerDef, joining: Joining) -> Result<()> {
         context.drain();
-        let (peers, pinger) = &mut *self.peers.lock();
+        let Links { peers, pinger, keep_alive_secs } = &mut *self.links.lock();
         let Hosted { session, id, .. } = &*self.hosted;
         let def = self.with_own_address(def)?;
         let cluster = Cluster::new(&def)?;
@@ -158,9 +166,9 @@ impl Client {
             peer.lose(if kept.contains_key(task) { "the task was replaced" } else { "the task left the cluster" });
         }
         *peers = kept;
-        if let (Ok(()), Ok(seconds @ 1..)) = (&outcome, u64::try_from(joining.keep_alive_secs)) {
-            *pinger = Some(spawn(keep_alive(peers.clone(), Duration::from_secs(seconds) / 3)));
-        }
+        let given = u64::try_from(joining.keep_alive_secs).ok().filter(|&seconds| seconds > 0);
+        *keep_alive_secs = given.into_iter().chain(*keep_alive_secs).min();
+        *pinger = keep_alive_secs.map(|seconds| spawn(keep_alive(peers.clone(), Duration::from_secs(seconds) / 3)));
         outcome
     }
 
@@ -265,7 +273,7 @@ async fn close(peer: &Peer) -> Result<()> {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        let (server, (peers, pinger)) = (self.server.take(), std::mem::take(self.peers.get_mut()));
+        let (server, Links { peers, pinger, .. }) = (self.server.take(), std::mem::take(self.links.get_mut()));
         if self.process != std::process::id() {
             // The threads and sockets, and the contexts of the other tasks, are the parent's.
             return std::mem::forget((server, pinger, peers, self.hosted.clone()));

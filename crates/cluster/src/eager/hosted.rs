@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use ferroflow_core::attrs;
 use ferroflow_core::device::DeviceName;
 use ferroflow_core::graph::{Function, NodeInfo, shape_to_proto};
 use ferroflow_core::kernel::Resources;
@@ -14,15 +15,18 @@ use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use super::component::Component;
-use super::messages::{RUN_COMPONENT_FUNCTION, UNKEPT, component_request};
+use super::messages::{ENQUEUE, UNKEPT, enqueue_request, operation};
 use super::peer::{Peer, wait};
 use super::remote_tensor::RemoteTensor;
 use super::requests::Requests;
 use super::view::{Peers, View};
+use crate::master::all;
 use crate::proto::eager::operation::input;
 use crate::proto::eager::queue_item::Item;
 use crate::proto::eager::send_packed_handle_op::handle;
-use crate::proto::eager::{Operation, QueueResponse, RegisterFunctionOp, RemoteTensorHandle, SendPackedHandleOp};
+use crate::proto::eager::{
+    EnqueueResponse, Operation, QueueResponse, RegisterFunctionOp, RemoteTensorHandle, SendPackedHandleOp,
+};
 use crate::{Cluster, WorkerSession, fused, task_of, wire};
 
 type Handles = Vec<Arc<TensorHandle>>;
@@ -219,23 +223,45 @@ impl Hosted {
         }
         let numbers = numbers.map_or_else(|| (0..results.len() as i32).collect(), <[i32]>::to_vec);
         ensure!(numbers.len() == results.len(), "{} numbers were given for {} results", numbers.len(), results.len());
-        for (number, result) in numbers.into_iter().zip(results) {
+        for result in &results {
             response.shape.push(shape_to_proto(&(&result.shape()?).into()));
             response.device.extend(names_devices.then(|| result.device().to_string()));
-            match RemoteTensor::of(&result).filter(|_| names_devices) {
-                // The client looks for it on the task that it is told, under its own id.
-                Some(tensor) => {
-                    let alias = Operation { id, ..tensor.identity(result.device().to_string(), None)? };
-                    let call =
-                        tensor.peer.call(RUN_COMPONENT_FUNCTION, component_request(self.id, alias, vec![number]), None);
-                    let _: QueueResponse = wait(self.context.environment(), Some(cancellation.signal()), call)?;
-                }
-                None => {
-                    let _old = self.tensors.lock().insert((id, number), result);
+        }
+        if names_devices {
+            self.hand_over(id, &results, cancellation)?;
+        }
+        let own = numbers.into_iter().zip(results).filter(|(_, result)| !(names_devices && result.may_be_remote()));
+        self.tensors.lock().extend(own.map(|(number, result)| ((id, number), result)));
+        Ok(response)
+    }
+
+    /// The client looks for each result of a function on the task that it is told, under the id of its call. So that
+    /// task gets an op of this id with the same outputs, and releases those that only fill the gaps.
+    fn hand_over(&self, id: i64, results: &[Arc<TensorHandle>], cancellation: &CancellationManager) -> Result<()> {
+        let remote = || results.iter().filter_map(|result| RemoteTensor::of(result));
+        let peers: HashMap<_, _> = remote().map(|tensor| (&tensor.peer.task, &tensor.peer)).collect();
+        if peers.is_empty() {
+            return Ok(());
+        }
+        let mut calls = Vec::new();
+        for peer in peers.into_values() {
+            let (mut inputs, mut dtypes, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+            for (output_num, result) in (0..).zip(results) {
+                if let Some(tensor) = RemoteTensor::of(result).filter(|tensor| Arc::ptr_eq(&tensor.peer, peer)) {
+                    inputs.push(tensor.as_input(None)?);
+                    dtypes.push(result.dtype());
+                } else {
+                    inputs.push(input::Item::Tensor(wire::to_proto(&Tensor::scalar(false)?)?));
+                    dtypes.push(DType::Bool);
+                    let filler = RemoteTensorHandle { op_id: id, output_num, ..Default::default() };
+                    releases.push(Item::HandleToDecref(filler));
                 }
             }
+            let alias = operation("IdentityN", attrs!["T" => dtypes], format!("{}/device:CPU:0", peer.task), inputs);
+            let items = [Item::Operation(Operation { id, ..alias })].into_iter().chain(releases);
+            calls.push(peer.call::<EnqueueResponse>(ENQUEUE, enqueue_request(self.id, items), None));
         }
-        Ok(response)
+        wait(self.context.environment(), Some(cancellation.signal()), all(calls)).map(drop)
     }
 
     fn run_component(

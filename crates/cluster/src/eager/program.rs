@@ -104,7 +104,8 @@ impl Drop for Registration {
     }
 }
 
-/// Python passes each result through an `Identity` that asks for no device. That must not move the value.
+/// Python passes each result through an `Identity` that asks for no device. That must not move a value whose node did
+/// ask for one. Others, such as a variable's, go to the caller: a stock client cannot use a result on its own task.
 fn leave_results_in_place(split::Placed { ir, devices }: &mut split::Placed) {
     let mut only_returns = Vec::from_iter(
         ir.nodes
@@ -116,8 +117,12 @@ fn leave_results_in_place(split::Placed { ir, devices }: &mut split::Placed) {
             node.inputs.iter().for_each(|port| only_returns[port.node] = false);
         }
     }
+    let mut is_pinned = Vec::from_iter(ir.nodes.iter().map(|node| !node.info.device.is_empty()));
     for (id, node) in ir.nodes.iter().enumerate().filter(|(id, _)| only_returns[*id]) {
-        devices[id] = devices[node.inputs[0].node];
+        let source = node.inputs[0].node;
+        if is_pinned[source] {
+            (devices[id], is_pinned[id]) = (devices[source], true);
+        }
     }
 }
 
