@@ -108,9 +108,9 @@ pub unsafe extern "C" fn TF_AssignUpdateVariable(
     })
 }
 
-/// Sets output 0 to a ref to a new variable that lasts until the run ends. Its name is `var_name`, or the node's if that
-/// is empty. `plugin_allocator`, unless it is NULL, may fill or replace the tensor of zeros that it is lent, and must not
-/// free it. A failure also fails the op.
+/// Sets output 0 to a ref to a new variable that lasts until the run ends. Its name is `var_name`, or the node's if
+/// that is empty. `plugin_allocator`, unless it is NULL, may fill or replace the tensor of zeros that it is lent, and
+/// must not free it. A failure also fails the op.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_TemporaryVariable(
     ctx: *mut TF_OpKernelContext,

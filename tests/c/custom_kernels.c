@@ -84,6 +84,8 @@ static void types_priorities_and_labels_choose_the_kernel(void) {
   CHECK_EQ(eagerly(context, "Choice", TF_DOUBLE), 21);
   CHECK_EQ(eagerly(context, "Choice", TF_INT8), 0);
   CHECK_ERROR(TF_NOT_FOUND, "Could not find device for node");
+  CHECK_EQ(eagerly(context, "Choice", TF_BOOL), 0);
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "Multiple OpKernel registrations");
 
   // In a function, the label still counts, and nodes that differ only in it are not merged.
   TF_Graph *body = TF_NewGraph();

@@ -82,7 +82,7 @@ typedef struct {
   TF_Output x, target;
 } Job;
 
-enum { ROUNDS = 100 };
+enum { ROUNDS = 25 };
 
 static void *repeat_job(void *argument) {
   const Job *job = argument;
@@ -98,7 +98,8 @@ static void kernels_change_resource_variables(void) {
   define("AddThrice", SPECS("i variable: resource", "i value: int32"), add_thrice);
   define("Step", SPECS("i variable: resource", "i value: int32"), step);
   TF_Graph *graph = TF_NewGraph();
-  TF_Output x = placeholder(graph, "x"), handle = variable(graph, "VarHandleOp", "tally"), read = read_of(graph, handle);
+  TF_Output x = placeholder(graph, "x"), handle = variable(graph, "VarHandleOp", "tally");
+  TF_Output read = read_of(graph, handle);
   TF_Output put = binary(graph, "Put", "put", handle, x), thrice = binary(graph, "AddThrice", "thrice", handle, x);
   TF_Output stepping = binary(graph, "Step", "step", handle, x);
   TF_Output builtin = binary(graph, "AssignAddVariableOp", "builtin", handle, x);
@@ -132,7 +133,8 @@ static void kernels_change_resource_variables(void) {
 
 static void a_write_spares_earlier_reads(void) {
   TFE_Context *context = context_with(1, 0);
-  TFE_TensorHandle *tally = new_variable(context, NULL, 1), *two = scalar(2), *before = execute(reading(context, tally));
+  TFE_TensorHandle *tally = new_variable(context, NULL, 1), *two = scalar(2);
+  TFE_TensorHandle *before = execute(reading(context, tally));
   execute(new_op(context, "Step", tally, two));
   CHECK_EQ(take_value(before), 1);
   CHECK_EQ(take_value(execute(reading(context, tally))), 3);

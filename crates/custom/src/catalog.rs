@@ -115,6 +115,18 @@ impl Registration {
     }
 }
 
+fn label(attrs: &Attrs) -> Result<String> {
+    if attrs.contains_key(LABEL_ATTR) { get_attr(attrs, LABEL_ATTR) } else { Ok(String::new()) }
+}
+
+/// The places of the kernels for a device that take these attributes.
+fn fitting(kernels: &[Arc<Registration>], device: &str, attrs: &Attrs) -> Result<Vec<usize>> {
+    let label = label(attrs)?;
+    let own = kernels.iter().enumerate().filter(|(_, kernel)| kernel.def.device_type == device);
+    own.filter_map(|(index, kernel)| kernel.takes(attrs, &label).map(|fits| fits.then_some(index)).transpose())
+        .collect()
+}
+
 impl Entry {
     fn no_kernel(&self, attrs: &Attrs, kernels: &[Arc<Registration>]) -> ferroflow_tensor::Status {
         let is_limited =
@@ -140,33 +152,26 @@ impl Extension for Entry {
 
     /// A built-in kernel counts as one for the CPU with no label and a priority of 0, which loses a tie.
     fn select(&self, attrs: &Attrs, is_builtin: bool) -> Result<Option<usize>> {
-        let label = if attrs.contains_key(LABEL_ATTR) { get_attr(attrs, LABEL_ATTR)? } else { String::new() };
-        let (kernels, is_builtin) = (self.kernels.read(), is_builtin && label.is_empty());
+        let (kernels, is_builtin) = (self.kernels.read(), is_builtin && label(attrs)?.is_empty());
         for device in ["CPU", "DEFAULT"] {
-            let mut matches = Vec::new();
-            for (index, kernel) in kernels.iter().enumerate() {
-                if kernel.def.device_type == device && kernel.takes(attrs, &label)? {
-                    matches.push((kernel.def.priority, index));
-                }
-            }
-            matches.sort_unstable();
-            match *matches {
-                [.., (best, _)] if best < 0 && is_builtin => return Ok(None),
-                [.., (next, a), (best, b)] if next == best => {
-                    let (op, a, b) = (&self.op, kernels[a].describe(), kernels[b].describe());
-                    bail!("Multiple OpKernel registrations match Op '{op}' at the same priority: [{a}] and [{b}]")
-                }
-                [.., (_, index)] => return Ok(Some(index)),
-                [] if is_builtin => return Ok(None),
-                [] => {}
+            let best = fitting(&kernels, device, attrs)?.into_iter().max_by_key(|&index| kernels[index].def.priority);
+            if is_builtin || best.is_some() {
+                return Ok(best.filter(|&index| !is_builtin || kernels[index].def.priority >= 0));
             }
         }
         Err(self.no_kernel(attrs, &kernels))
     }
 
+    /// A tie is reported here, because to the caller of `select` a failure means that there is no kernel.
     fn kernel(&self, selected: usize, node: &NodeInfo) -> Result<Box<dyn Kernel>> {
         // The lock is not held while the plugin runs, since that may register more.
-        let registration = self.kernels.read()[selected].clone();
-        Site::kernel(registration, node)
+        let kernels = self.kernels.read().clone();
+        let KernelDef { op, device_type, priority, .. } = &kernels[selected].def;
+        let mut others = fitting(&kernels, device_type, &node.attrs)?.into_iter().filter(|&index| index != selected);
+        if let Some(rival) = others.find(|&index| kernels[index].def.priority == *priority) {
+            let (a, b) = (kernels[rival].describe(), kernels[selected].describe());
+            bail!("Multiple OpKernel registrations match Op '{op}' at the same priority: [{a}] and [{b}]")
+        }
+        Site::kernel(kernels[selected].clone(), node)
     }
 }

@@ -21,7 +21,7 @@ impl Invocation {
         rendezvous::of(&self.run)?.send(Key::parse(key)?, value)
     }
 
-    /// Calls `done` once, at the latest when the run is cancelled. If the value is not there yet, a thread waits for it.
+    /// Calls `done` once, at the latest when the run is cancelled. A thread waits for a value that is not there yet.
     pub fn receive(&self, key: &str, done: impl Fn(Result<Option<Tensor>>) + Clone + Send + 'static) {
         let start = || {
             let (mut value, abort) =

@@ -58,9 +58,9 @@ void TF_AssignUpdateVariable(TF_OpKernelContext *ctx,
                              void (*update_func)(TF_OpKernelContext *ctx, TF_Tensor *tensor, TF_Tensor *value, int op),
                              TF_Status *status);
 
-// Sets output 0 to a ref to a new variable that lasts until the run ends. Its name is `var_name`, or the node's if that
-// is empty. `plugin_allocator`, unless it is NULL, may fill or replace the tensor of zeros that it is lent, and must not
-// free it. A failure also fails the op.
+// Sets output 0 to a ref to a new variable that lasts until the run ends. Its name is `var_name`, or the node's if
+// that is empty. `plugin_allocator`, unless it is NULL, may fill or replace the tensor of zeros that it is lent, and
+// must not free it. A failure also fails the op.
 TF_CAPI_EXPORT
 void TF_TemporaryVariable(TF_OpKernelContext *ctx,
                           TF_DataType dtype,
