@@ -110,7 +110,8 @@ pub unsafe extern "C" fn TFE_TensorHandleResolve(
     guard_new(status, || {
         let handle = retain(h, "the handle")?;
         // tfjs-node frees a handle's strings through this tensor, which must not empty those of another handle.
-        let shares_strings = handle.dtype() == DType::String && handle.in_memory().is_ok_and(|own| !own.is_sole_owner());
+        let shares_strings =
+            handle.dtype() == DType::String && handle.in_memory().is_ok_and(|own| !own.is_sole_owner());
         let tensor = handle.resolve()?;
         // Sharing a weight would let C change it, and would lose its packed forms.
         TF_Tensor::new(if shares_strings || tensor.is_stable() { tensor.deep_copy()? } else { tensor })
