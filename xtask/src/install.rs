@@ -1,7 +1,7 @@
 //! Writes the installed tree: libraries, headers, the tool, and the files that pkg-config and CMake look for.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -19,9 +19,10 @@ const ALIASES: [(&str, &[&str]); 3] = [
     ("libtensorflow_cc", &[".2"]),
 ];
 
-pub fn install(prefix: &Path) -> Result<()> {
+pub fn install(prefix: &Path, built: Option<PathBuf>) -> Result<()> {
     let (prefix, target) = (std::path::absolute(prefix)?, Target::new(None)?);
-    write_tree(&target.build("release")?, &prefix, &prefix.join("share/doc/ferroflow"), &target)?;
+    let built = built.map_or_else(|| target.build("release"), Ok)?;
+    write_tree(&built, &prefix, &prefix.join("share/doc/ferroflow"), &target)?;
     println!("Installed Ferroflow in {}", prefix.display());
     Ok(())
 }

@@ -28,6 +28,7 @@ usage: cargo xtask COMMAND
   demo                  classify handwritten digits from a C program
       --cluster         train with a parameter server and two workers instead, on loopback
   install --prefix DIR  build the release library and the tool, and install them with the headers
+      --built DIR       from the libraries and the tool that are already built in DIR
   dist                  pack the same as an archive in target/dist
       --target TRIPLE   for this target; Linux needs cargo-zigbuild, and gets glibc 2.17
       --profile NAME    with this profile of cargo's, and not release
@@ -72,7 +73,8 @@ fn main() -> Result<()> {
         }
         Some("install") => {
             let prefix: PathBuf = args.value_from_str("--prefix")?;
-            Box::new(move || install::install(&prefix))
+            let built = args.opt_value_from_str("--built")?;
+            Box::new(move || install::install(&prefix, built))
         }
         Some("dist") => {
             let options = dist::DistOptions {
