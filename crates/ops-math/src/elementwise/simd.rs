@@ -35,8 +35,19 @@ pub(crate) fn unary(function: Unary, output: &mut [u8], x: Arg) {
     ferroflow_cpu::unary_in_place(function, output);
 }
 
+#[inline(always)]
 pub(crate) fn binary(function: Binary, output: &mut [u8], x: Arg, y: Arg) {
-    ferroflow_cpu::binary(function, operand(x), operand(y), cast_slice_mut(output));
+    /// Fewer elements are done sooner one by one than as part of a register.
+    const FEW: usize = 8;
+    let (x, y, output) = (operand(x), operand(y), cast_slice_mut::<_, f32>(output));
+    let plain: fn(f32, f32) -> f32 = match function {
+        Binary::Add if output.len() < FEW => |x, y| x + y,
+        Binary::Sub if output.len() < FEW => |x, y| x - y,
+        Binary::Mul if output.len() < FEW => |x, y| x * y,
+        Binary::Div if output.len() < FEW => |x, y| x / y,
+        _ => return ferroflow_cpu::binary(function, x, y, output),
+    };
+    output.iter_mut().enumerate().for_each(|(at, to)| *to = plain(element(x, at, *to), element(y, at, *to)));
 }
 
 /// An operand's element at a position, where the output holds `current`.
