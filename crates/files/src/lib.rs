@@ -11,4 +11,6 @@ mod ram;
 pub mod record;
 pub mod table;
 
-pub use file_system::{FileSystem, RandomAccessFile, Stat, Undeleted, WritableFile, read_slice, register, resolve, schemes};
+pub use file_system::{
+    FileSystem, RandomAccessFile, Stat, Undeleted, WritableFile, read_slice, register, resolve, schemes,
+};
