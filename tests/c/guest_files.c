@@ -47,6 +47,15 @@ static int32_t restored_value(void) {
   return value;
 }
 
+// Writes each value to `reports` once it is saved.
+static void save_for_ever(int32_t first, int reports) {
+  for (int32_t value = first;; value++) {
+    run_target(session, x, value, save);
+    CHECK_OK();
+    if (write(reports, &value, sizeof value) < 0) exit(EXIT_FAILURE);
+  }
+}
+
 static void a_kill_leaves_the_old_checkpoint_or_the_new(void) {
   run_target(session, x, 0, save);
   CHECK_OK();
@@ -55,11 +64,7 @@ static void a_kill_leaves_the_old_checkpoint_or_the_new(void) {
     int reports[2];
     CHECK_EQ(pipe(reports), 0);
     pid_t child = fork();
-    for (int32_t value = first; child == 0; value++) {
-      run_target(session, x, value, save);
-      CHECK_OK();
-      if (write(reports[1], &value, sizeof value) < 0) exit(EXIT_FAILURE);
-    }
+    if (child == 0) save_for_ever(first, reports[1]);
     close(reports[1]);
     CHECK_EQ(read(reports[0], &saved, sizeof saved), sizeof saved);
     usleep(round * 173);

@@ -159,8 +159,12 @@ impl Target {
             System::Linux if !self.is_musl() => format!("{architecture}-linux-gnu-{gnu}"),
             _ if matches!(language, Language::Fortran) => return None,
             System::MacOs => format!("{own} -target {}", self.triple),
-            // Unlike GCC, Zig does not link an unwinder of its own accord, and the static library needs one.
-            System::Linux => format!("cargo-zigbuild zig {own} -- -target {architecture}-linux-musl -dynamic -lunwind"),
+            // Unlike GCC, Zig links no unwinder of its own accord, and the static library needs one. It does link a
+            // sanitizer, which calls what musl has only from 1.2.5.
+            System::Linux => format!(
+                "cargo-zigbuild zig {own} -- -target {architecture}-linux-musl -dynamic -lunwind \
+                 -fno-sanitize=undefined"
+            ),
         };
         Some(line.split_whitespace().map(String::from).collect())
     }
