@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::licences::third_party_licences;
 use crate::targets::{System, Target};
-use crate::workspace::{files_under, link, root, write};
+use crate::workspace::{files_under, link, replace, root, write};
 
 /// The release of TensorFlow whose behaviour the library follows.
 const VERSION: &str = "2.21.0";
@@ -86,5 +86,5 @@ pub fn write_tree(built: &Path, prefix: &Path, docs: &Path, target: &Target) -> 
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    write(to, &fs::read(from).with_context(|| format!("cannot read {}", from.display()))?)
+    replace(to, |partial| fs::copy(from, partial).map(drop)).with_context(|| format!("cannot copy {}", from.display()))
 }

@@ -8,7 +8,7 @@ use std::os::windows::fs::symlink_file as symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 
@@ -67,11 +67,15 @@ pub fn link(original: &str, path: &Path) -> Result<()> {
     symlink(original, path).with_context(|| format!("cannot create {}", path.display()))
 }
 
-/// Writes a file and its folders. The old file is replaced in one step, so a program that has it mapped is unharmed.
 pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
+    replace(path, |partial| fs::write(partial, contents))
+}
+
+/// Makes a file and its folders. The old file is replaced in one step, so a program that has it mapped is unharmed.
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
     let partial = path.with_added_extension("partial");
     fs::create_dir_all(path.parent().unwrap_or(path))
-        .and_then(|()| fs::write(&partial, contents))
+        .and_then(|()| make(&partial))
         .and_then(|()| fs::rename(&partial, path))
         .with_context(|| format!("cannot write {}", path.display()))
 }
