@@ -12,6 +12,7 @@
 
 pub mod eager;
 mod file_systems;
+mod gpus;
 mod graph;
 mod model_file;
 mod partial_runs;
@@ -24,6 +25,7 @@ pub use ferroflow_cluster as cluster;
 pub use ferroflow_tensor::{Code, DType, Dim, Element, PartialShape, Result, Shape, Status, TString, Tensor};
 
 pub use file_systems::register_file_systems;
+pub use gpus::register_gpus;
 pub use graph::Graph;
 #[doc(hidden)]
 pub use model_file::read_message;

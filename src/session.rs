@@ -1,5 +1,6 @@
 //! Sessions: running a graph, with variables and other state that last between runs.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Weak};
 
 #[cfg(feature = "cluster")]
@@ -89,7 +90,12 @@ impl Session {
     pub fn new(graph: &Graph, options: &SessionOptions) -> Result<Self> {
         options.check_target()?;
         crate::register_file_systems();
-        let runtime = Arc::new(runtime::Session::new(graph.0.clone(), &options.config)?);
+        crate::register_gpus();
+        let mut config = Cow::Borrowed(&options.config);
+        if !options.target.is_empty() {
+            config.to_mut().device_count.insert("GPU".into(), 0);
+        }
+        let runtime = Arc::new(runtime::Session::new(graph.0.clone(), &config)?);
         let mut sessions = SESSIONS.lock();
         // Sweeping only when the list is full keeps this constant in time, on average.
         if sessions.len() == sessions.capacity() {

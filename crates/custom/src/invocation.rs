@@ -145,7 +145,7 @@ impl Invocation {
         if input.dtype().is_plain() && !input.address().is_multiple_of(ALIGNMENT) {
             input.deep_copy()
         } else {
-            Ok(input)
+            input.to_host()
         }
     }
 

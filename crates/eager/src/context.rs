@@ -9,8 +9,9 @@ use ferroflow_core::device::DeviceName;
 use ferroflow_core::graph::{Function, Library};
 use ferroflow_core::kernel::Resources;
 use ferroflow_proto::{ConfigProto, DeviceAttributes, OpDef, RunMetadata};
-use ferroflow_runtime::local_devices;
-use ferroflow_tensor::{Result, ensure, status};
+use ferroflow_runtime::accelerator::unless_declined;
+use ferroflow_runtime::{Placer, local_devices};
+use ferroflow_tensor::{Result, Tensor, ensure, status};
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 
@@ -23,7 +24,7 @@ use crate::{Device, Executor, Op, PlacementPolicy, TensorHandle};
 /// How to make a [`Context`].
 #[derive(Clone, Debug, Default)]
 pub struct ContextOptions {
-    /// Its thread count, number of CPU devices and placement flags are used.
+    /// Its thread count, devices and placement flags are used.
     #[doc(hidden)]
     pub config: ConfigProto,
     /// Whether threads that set no executor of their own share an asynchronous one.
@@ -55,6 +56,7 @@ pub struct Context {
     pub(crate) cluster: RwLock<Option<Arc<dyn Cluster>>>,
     /// Spares most programs the look into `cluster`.
     pub(crate) is_in_cluster: AtomicBool,
+    pub(crate) has_gpus: bool,
     pub(crate) places_softly: AtomicBool,
     pub(crate) logs_placement: AtomicBool,
 }
@@ -81,6 +83,9 @@ impl Context {
     }
 
     fn with_resources(options: &ContextOptions, shared: Option<Arc<Resources>>) -> Result<Arc<Context>> {
+        // The tasks of a cluster have no GPUs.
+        let placer = if shared.is_none() { Placer::new(&options.config)? } else { Placer::default() };
+        let gpus = Vec::from_iter(placer.gpus.iter().map(|gpu| (Device::gpu(gpu.index()), gpu.attributes().clone())));
         let context = Context {
             executor: if options.is_async { Executor::asynchronous(0) } else { Executor::synchronous() },
             policy: options.policy,
@@ -90,14 +95,16 @@ impl Context {
             function_counts: Mutex::default(),
             open_steps: Mutex::new(0),
             id: RandomState::new().hash_one(0) | 1,
-            engine: Arc::new(Engine::new(&options.config, shared)),
+            engine: Arc::new(Engine::new(&options.config, placer, shared)),
             custom_devices: RwLock::default(),
             cluster: RwLock::default(),
             is_in_cluster: AtomicBool::new(false),
+            has_gpus: !gpus.is_empty(),
             places_softly: options.config.allow_soft_placement.into(),
             logs_placement: options.config.log_device_placement.into(),
         };
         context.add_devices(&options.config, "")?;
+        context.devices.write().extend(gpus);
         Ok(Arc::new(context))
     }
 
@@ -140,7 +147,8 @@ impl Context {
     pub fn wait(&self) -> Result<()> {
         let outcomes =
             self.executors().into_iter().map(|executor| executor.wait().inspect_err(|_| executor.clear_error()));
-        outcomes.collect::<Vec<_>>().into_iter().collect()
+        outcomes.collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;
+        self.engine.compiler.placer().finish()
     }
 
     /// Waits as [`wait`](Self::wait) does, and leaves the errors for their executors to report.
@@ -182,11 +190,17 @@ impl Context {
         if let Some(cluster) = self.cluster().filter(|cluster| !cluster.is_local(device)) {
             return Ok(self.submit_remote(cluster.prepare_copy(handle.clone(), device), None)?.remove(0));
         }
+        let gpu = self.engine.compiler.placer().gpus.get(device.index() as usize).filter(|_| device.is_gpu()).cloned();
+        // What a GPU cannot hold, such as a string, stays in the host's memory.
+        let moved = move |value: &Tensor| match &gpu {
+            Some(gpu) => Ok(unless_declined(gpu.upload(value))?.unwrap_or_else(|| value.clone())),
+            None => value.to_host(),
+        };
         let Some(executor) = self.async_executor() else {
-            return Ok(TensorHandle::ready(handle.local()?.clone(), device));
+            return Ok(TensorHandle::ready(moved(handle.local()?)?, device));
         };
         let (source, copy) = (handle.clone(), TensorHandle::promised(handle.dtype(), device));
-        executor.submit([copy.clone()].into_iter().collect(), move || Ok(vec![source.local()?.clone()]))?;
+        executor.submit([copy.clone()].into_iter().collect(), move || Ok(vec![moved(source.local()?)?]))?;
         Ok(copy)
     }
 

@@ -33,6 +33,10 @@ impl Device {
         &HOST
     }
 
+    pub(crate) fn gpu(index: u32) -> &'static Device {
+        Device::named(DeviceName::local("GPU", index))
+    }
+
     #[doc(hidden)]
     pub fn parts(&self) -> &DeviceName {
         &self.parts
@@ -45,6 +49,10 @@ impl Device {
     /// Such as `CPU`.
     pub fn kind(&self) -> &CStr {
         &self.kind
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        self.kind.as_bytes() == b"GPU"
     }
 
     pub fn index(&self) -> u32 {

@@ -1,8 +1,8 @@
 //! Finds the kernel of an op, and runs it.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ferroflow_core::graph::{Attrs, NodeInfo, Port};
 use ferroflow_core::kernel::{self, Argument, Callable, Cancellation, Environment, Functions, Kernel, Resources, Run};
@@ -11,7 +11,7 @@ use ferroflow_proto::{
     ConfigProto, GraphDef, Message, NameAttrList, NodeDef, RunMetadata, run_metadata::FunctionGraphs,
 };
 use ferroflow_runtime::plan::{Ir, LABEL_ATTR};
-use ferroflow_runtime::{Compiler, registry, shared_pool};
+use ferroflow_runtime::{Compiler, Placer, registry, shared_pool};
 use ferroflow_tensor::{Code, DType, Recycler, Result, Tensor, ensure, status};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use parking_lot::Mutex;
@@ -44,6 +44,8 @@ struct Prepared {
     info: NodeInfo,
     arguments: Box<[Argument]>,
     body: Body,
+    /// The same for each GPU, made on first use. Empty for an op that has no kernel there.
+    on_gpus: Box<[OnceLock<Result<Arc<Prepared>>>]>,
 }
 
 struct Entry {
@@ -96,9 +98,9 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// `shared` resources outlast the engine.
-    pub fn new(config: &ConfigProto, shared: Option<Arc<Resources>>) -> Engine {
+    pub fn new(config: &ConfigProto, placer: Placer, shared: Option<Arc<Resources>>) -> Engine {
         let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
-        let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
+        let compiler = Compiler::placing(optimizer.is_none_or(|options| options.opt_level >= 0), placer);
         let owns_resources = shared.is_none();
         let environment = Environment::sharing(shared_pool(config), Some(compiler.clone()), shared.unwrap_or_default());
         environment.config.get_or_init(|| config.clone());
@@ -201,7 +203,34 @@ impl Engine {
                 absent.into_table().insert_unique(hash, entry, |entry| entry.hash)
             }
         };
-        Ok(&entry.into_mut().prepared)
+        let prepared = &entry.into_mut().prepared;
+        if prepared.on_gpus.is_empty() { Ok(prepared) } else { self.for_device(prepared, call.device) }
+    }
+
+    #[inline(never)]
+    fn for_device<'a>(&self, host: &'a Arc<Prepared>, device: &Device) -> Result<&'a Arc<Prepared>> {
+        let Some(place) = host.on_gpus.get(device.index() as usize).filter(|_| device.is_gpu()) else {
+            return Ok(host);
+        };
+        let prepared = place.get_or_init(|| {
+            let (info, placer, device) = (host.info.clone(), self.compiler.placer(), device.to_string());
+            let instance =
+                placer.on_device(NameAttrList { name: info.name.clone(), attr: (*info.attrs).clone() }, &device);
+            let body = match self.body(&info, &instance).map_err(|status| info.blame(status))? {
+                Body::Kernel(kernel) => Body::Kernel(placer.offload(&info, &device, kernel)),
+                function => function,
+            };
+            Ok(Arc::new(Prepared { info, arguments: host.arguments.clone(), body, on_gpus: Box::default() }))
+        });
+        prepared.as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether an op has a kernel for the GPUs or is a function, and whether it cannot be placed on one at all.
+    pub fn gpu_support(&self, call: &Call) -> Result<(bool, bool)> {
+        self.with_workspace(|workspace| {
+            let prepared = self.find(&mut workspace.cache, call)?;
+            Ok((!prepared.on_gpus.is_empty(), ferroflow_runtime::is_host_only(&prepared.info)))
+        })
     }
 
     /// The op with its attributes, checked.
@@ -229,7 +258,10 @@ impl Engine {
         let body = self.body(&info, &instance).map_err(|status| info.blame(status))?;
         let arguments = (0..info.inputs.len() as u32).map(|slot| Argument { slot, is_last_use: true }).collect();
         let key = key.filter(|_| matches!(body, Body::Kernel(_)));
-        let prepared = Arc::new(Prepared { info, arguments, body });
+        let placer = self.compiler.placer();
+        let is_offloaded = matches!(body, Body::Function(_)) || placer.device_kernel(&info, "").is_some();
+        let on_gpus = placer.gpus.iter().filter(|_| is_offloaded).map(|_| OnceLock::new()).collect();
+        let prepared = Arc::new(Prepared { info, arguments, body, on_gpus });
         Ok(key.map_or(prepared.clone(), |key| self.stateful.lock().entry(key).or_insert(prepared).clone()))
     }
 
@@ -331,7 +363,7 @@ fn fill(slots: &mut Vec<Option<Tensor>>, inputs: &[Arc<TensorHandle>]) -> Result
 /// A client's true need not be 1.
 #[inline(never)]
 fn with_plain_truth(mut bools: Tensor) -> Result<Tensor> {
-    if bools.data::<bool>().is_err() {
+    if bools.device_memory().is_none() && bools.data::<bool>().is_err() {
         bools.data_mut::<bool>()?;
     }
     Ok(bools)

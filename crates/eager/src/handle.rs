@@ -68,9 +68,19 @@ impl TensorHandle {
         self.device
     }
 
+    /// The device whose memory holds the value, which for the shape of a GPU's tensor is the host. Waits for the value.
+    #[doc(hidden)]
+    pub fn backing_device(&self) -> &'static Device {
+        let is_local = matches!(self.content, Content::Ready(_) | Content::Promised(_));
+        match (is_local && self.device.is_gpu()).then(|| self.local().map(Tensor::device_memory)) {
+            Some(Ok(memory)) => memory.map_or(Device::host(), |(memory, _)| Device::gpu(memory.device_index())),
+            _ => self.device,
+        }
+    }
+
     /// The value, or the error of the op that was to make it. Waits for that op.
     pub fn resolve(self: &Arc<Self>) -> Result<Tensor> {
-        let Content::Custom(_, context) = &self.content else { return self.local().cloned() };
+        let Content::Custom(_, context) = &self.content else { return self.local()?.to_host() };
         let context = context.upgrade().ok_or_else(|| status!(FailedPrecondition, "the handle's context is gone"))?;
         context.copy_to_device(self, &context.home().to_string())?.local().cloned()
     }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferroflow_core::device::DeviceName;
+use ferroflow_core::graph::get_attr;
 use ferroflow_log::{self as log, Level};
-use ferroflow_tensor::{DType, Result, bail, status};
+use ferroflow_runtime::needs_no_kernel;
+use ferroflow_tensor::{DType, Result, bail, ensure, status};
 
 use crate::engine::Call;
 use crate::{Device, Handles, Op, TensorHandle, custom, remote};
@@ -27,7 +29,11 @@ pub enum PlacementPolicy {
 pub(crate) fn dispatch(op: &mut Op, capacity: usize, results: &mut Handles) -> Result<()> {
     let mut device = Device::host();
     let is_at_home = |input: &TensorHandle| input.device() == device;
-    if op.request.is_some() || op.context.has_cluster() || !op.inputs.iter().all(|input| is_at_home(input)) {
+    if op.request.is_some()
+        || op.context.has_gpus
+        || op.context.has_cluster()
+        || !op.inputs.iter().all(|input| is_at_home(input))
+    {
         let Some(chosen) = place(op, capacity, results)? else { return Ok(()) };
         device = chosen;
     } else {
@@ -57,19 +63,45 @@ fn place(op: &mut Op, capacity: usize, results: &mut Handles) -> Result<Option<&
     }
     let cluster = op.context.cluster();
     let locate = |input: &TensorHandle| cluster.as_ref().map_or(Ok(input.device()), |cluster| cluster.locate(input));
-    // In a cluster, it is the nodes of a function that follow their resources, each by itself.
-    let device = if cluster.is_some() && remote::runs_functions(op.name()) {
-        requested_device(op)?
+    let uses_gpus = op.context.has_gpus && cluster.is_none();
+    let chosen = |op: &Op| if uses_gpus { among_gpus(op) } else { requested_device(op) };
+    // In a cluster or with a GPU, it is the nodes of a function that are placed, each by itself.
+    let device = if (uses_gpus || cluster.is_some()) && remote::runs_functions(op.name()) {
+        chosen(op)?
     } else {
         let is_resource = |input: &&Arc<TensorHandle>| input.dtype() == DType::Resource && input.parts().is_none();
         // An op follows the resource that it works on, whatever was asked for.
-        let device = op.inputs.iter().find(is_resource).map_or_else(|| requested_device(op), |input| locate(input))?;
+        let device = op.inputs.iter().find(is_resource).map_or_else(|| chosen(op), |input| locate(input))?;
         gather_inputs(op, device, locate)?;
         device
     };
     note_device(op, device);
     let is_taken = cluster.map_or(Ok(false), |cluster| remote::intercept(cluster, op, device, capacity, results))?;
     Ok((!is_taken).then_some(device))
+}
+
+/// An op that asks for no device goes to the GPU of its inputs, or to the first, if it has a kernel there.
+fn among_gpus(op: &Op) -> Result<&'static Device> {
+    let host = op.context.home();
+    let call = Call { definition: &op.definition, recipe: &op.recipe, cancellation: None, device: host, capacity: 0 };
+    let (has_kernel, is_host_only) = op.context.engine.gpu_support(&call)?;
+    if op.request.as_ref().is_some_and(|request| request.parts.kind.is_some()) {
+        let device = requested_device(op)?;
+        if !(device.is_gpu() && is_host_only) {
+            return Ok(device);
+        }
+        let is_soft = op.context.places_softly.load(Relaxed);
+        ensure!(is_soft, "Could not satisfy device specification '{device}': {} has no kernel for a GPU", op.name());
+        return Ok(host);
+    }
+    requested_device(op)?;
+    let of_inputs = op.inputs.iter().map(|input| input.device()).find(|device| device.is_gpu());
+    let holds_floats = || matches!(get_attr(&op.attrs().unwrap_or_default(), "dtype"), Ok(DType::Float | DType::Half));
+    Ok(match of_inputs {
+        Some(gpu) if has_kernel || needs_no_kernel(op.name()) => gpu,
+        None if has_kernel || (op.name() == "VarHandleOp" && holds_floats()) => Device::gpu(0),
+        _ => host,
+    })
 }
 
 fn requested_device(op: &Op) -> Result<&'static Device> {
@@ -86,7 +118,7 @@ fn requested_device(op: &Op) -> Result<&'static Device> {
     }
 }
 
-/// The CPU devices share their memory, and an op fetches what another task has, so nothing is copied here.
+/// The CPU devices share their memory, and an op fetches what a GPU or another task has, so nothing is copied here.
 fn gather_inputs(
     op: &mut Op,
     device: &'static Device,

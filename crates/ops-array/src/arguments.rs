@@ -29,8 +29,8 @@ pub(crate) fn int_list(tensor: &Tensor, what: &str) -> Result<Ints> {
 
 /// The sizes of a tensor, for code that serves a kernel and a shape rule alike.
 #[inline]
-pub(crate) fn dims_of(tensor: &Tensor) -> SmallVec<[Dim; 5]> {
-    tensor.shape().iter().map(|&size| Dim::from(size)).collect()
+pub(crate) fn dims_of(shape: &Shape) -> SmallVec<[Dim; 5]> {
+    shape.iter().map(|&size| Dim::from(size)).collect()
 }
 
 /// Unknown sizes, in a rank that may be unknown too.

@@ -29,6 +29,8 @@ mod unique;
 
 use ferroflow_core::prelude::Registry;
 
+pub use self::strided_slice::{Masks, Region};
+
 pub fn register(ops: &mut Registry) {
     broadcast::register(ops);
     data_format::register(ops);

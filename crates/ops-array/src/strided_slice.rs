@@ -16,7 +16,7 @@ pub(crate) fn register(ops: &mut Registry) {
 
 /// Bit `i` of each mask speaks of entry `i` of `begin`, `end` and `strides`.
 #[derive(Clone, Copy)]
-struct Masks {
+pub struct Masks {
     begin: u32,
     end: u32,
     ellipsis: u32,
@@ -32,10 +32,10 @@ enum Selection {
 }
 
 /// Some of the elements of a tensor. Strides and start mean nothing if there are none.
-struct Region {
-    start: usize,
-    shape: Shape,
-    strides: Strides,
+pub struct Region {
+    pub start: usize,
+    pub shape: Shape,
+    pub strides: Strides,
 }
 
 /// The first index and the count of `begin:end:step` on an axis. `None` stands for a bound that was left out.
@@ -49,7 +49,7 @@ fn clamp_range(begin: Option<i64>, end: Option<i64>, step: i64, size: i64) -> (i
 }
 
 impl Masks {
-    fn new(node: &NodeInfo) -> Result<Masks> {
+    pub fn new(node: &NodeInfo) -> Result<Masks> {
         let mask = |name| node.attr::<i64>(name).map(|mask| mask as u32);
         let (begin, end, ellipsis) = (mask("begin_mask")?, mask("end_mask")?, mask("ellipsis_mask")?);
         Ok(Masks { begin, end, ellipsis, new_axis: mask("new_axis_mask")?, shrink: mask("shrink_axis_mask")? })
@@ -109,13 +109,13 @@ impl Masks {
         Ok(())
     }
 
-    /// The region of `tensor` that inputs 1 to 3 name.
-    fn region(self, cx: &Context, tensor: &Tensor) -> Result<Region> {
+    /// The region that inputs 1 to 3 name, in a tensor of this shape.
+    pub fn region(self, cx: &Context, whole: &Shape) -> Result<Region> {
         let (begin, end) = (int_vector(cx.input(1), "begin")?, int_vector(cx.input(2), "end")?);
         let steps = int_vector(cx.input(3), "strides")?;
         let mut region = Region { start: 0, shape: Shape::default(), strides: Strides::new() };
-        let (strides, mut axis) = (tensor.shape().strides(), 0);
-        self.select(&dims_of(tensor), Some([&begin, &end]), &steps, |selection| {
+        let (strides, mut axis) = (whole.strides(), 0);
+        self.select(&dims_of(whole), Some([&begin, &end]), &steps, |selection| {
             let first = match selection {
                 Selection::NewAxis => {
                     region.shape.push(1);
@@ -136,7 +136,7 @@ impl Masks {
 
     /// Broadcasts `value` over the region.
     fn write(self, cx: &Context, target: &mut Tensor, value: &Tensor) -> Result<()> {
-        let Region { start, shape, strides } = self.region(cx, target)?;
+        let Region { start, shape, strides } = self.region(cx, target.shape())?;
         if shape.contains(&0) {
             return Ok(());
         }
@@ -167,7 +167,7 @@ fn slice_shape(cx: &mut ShapeContext) -> Result<()> {
 fn slice(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let masks = Masks::new(node)?;
     kernel(move |cx| {
-        let Region { start, shape, strides } = masks.region(cx, cx.input(0))?;
+        let Region { start, shape, strides } = masks.region(cx, cx.input(0).shape())?;
         cx.set_output(0, strided(cx.pool(), cx.input(0), start, &shape, &strides)?)
     })
 }
@@ -177,7 +177,7 @@ fn gradient(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     kernel(move |cx| {
         let sizes: Ints = int_vector(cx.input(0), "shape")?;
         let mut result = Tensor::zeros(cx.output_dtype(0), Shape::from_signed(&sizes)?)?;
-        let Region { start, shape, strides } = masks.region(cx, &result)?;
+        let Region { start, shape, strides } = masks.region(cx, result.shape())?;
         let dy = cx.input(4).with_shape(&shape, "dy")?;
         result.copy_region(&shape, (start, &strides), dy, (0, &shape.strides()))?;
         cx.set_output(0, result)

@@ -18,7 +18,7 @@ mod variable;
 
 use ferroflow_core::prelude::Registry;
 
-pub use list::decode_list;
+pub use list::{decode_list, items_to_stack};
 
 pub fn register(ops: &mut Registry) {
     accumulator::register(ops);

@@ -13,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::exec::{Action, Plan};
 use crate::plan::{self, Ir, Kind, Node};
 use crate::rendezvous::{Edge, is_receive, is_send};
-use crate::{builtin, registry};
+use crate::{Placer, builtin, registry};
 
 /// A function with its attributes, encoded.
 type Instance = Vec<u8>;
@@ -41,6 +41,7 @@ pub struct Compiler {
     caches: Mutex<Caches>,
     stateful_kernels: Arc<Mutex<HashMap<String, Arc<dyn Kernel>>>>,
     rewrites: bool,
+    placer: Placer,
 }
 
 fn named_functions(attrs: &Attrs) -> impl Iterator<Item = &NameAttrList> {
@@ -54,14 +55,26 @@ fn named_functions(attrs: &Attrs) -> impl Iterator<Item = &NameAttrList> {
 impl Compiler {
     /// Without `rewrites`, nothing is folded or fused: each node runs its own kernel.
     pub fn new(rewrites: bool) -> Arc<Compiler> {
+        Compiler::placing(rewrites, Placer::default())
+    }
+
+    /// As [`new`](Self::new), for a session or a context that may have GPUs.
+    pub fn placing(rewrites: bool, placer: Placer) -> Arc<Compiler> {
         let (library, caches, stateful_kernels) = Default::default();
-        Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites })
+        Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites, placer })
     }
 
     /// A compiler for another graph of the same session, which has functions of its own but the same stateful kernels.
+    /// It uses no GPU.
     pub fn sibling(&self, library: Library, rewrites: bool) -> Arc<Compiler> {
         let (library, caches, stateful_kernels) = (library.into(), Mutex::default(), self.stateful_kernels.clone());
-        Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites })
+        let placer = Placer::default();
+        Arc::new_cyclic(|this| Compiler { this: this.clone(), library, caches, stateful_kernels, rewrites, placer })
+    }
+
+    #[inline]
+    pub fn placer(&self) -> &Placer {
+        &self.placer
     }
 
     pub(crate) fn rewrites(&self) -> bool {
@@ -92,7 +105,9 @@ impl Compiler {
         if let Some(body) = self.caches.lock().bodies.get(&instance) {
             return Ok(body.clone());
         }
-        let body = Arc::new(plan::instantiate(&self.library(), function)?);
+        let mut body = plan::instantiate(&self.library(), function)?;
+        plan::inherit_device(&mut body, function);
+        let body = Arc::new(body);
         Ok(self.caches.lock().bodies.entry(instance).or_insert(body).clone())
     }
 
@@ -183,7 +198,7 @@ impl Compiler {
     /// The action of a node that is an op or a call.
     pub(crate) fn action(&self, node: &Node) -> Result<Action> {
         if builtin::runs_functions(node.op()) {
-            let kernel = builtin::function_kernel(node, &self.this, self.may_wait(node))?;
+            let kernel = builtin::function_kernel(node, &self.this, &self.placer, self.may_wait(node))?;
             return Ok(Action::Kernel { kernel, names_errors: true });
         }
         if is_send(node.op()) || is_receive(node.op()) {
@@ -191,7 +206,8 @@ impl Compiler {
             return Ok(if is_send(node.op()) { Action::Send(edge) } else { Action::Receive(edge) });
         }
         let Some(op) = registry().get(node.op()) else { bail!(Unimplemented, "Ferroflow has no kernel for this op") };
-        let make = || op.kernel(&node.info).map(Arc::from);
+        let make =
+            || op.kernel(&node.info).map(|host| Arc::from(self.placer.offload(&node.info, &node.info.device, host)));
         let kernel = if node.info.def.is_stateful && node.op() != "ReadVariableOp" {
             match self.stateful_kernels.lock().entry(node.path()) {
                 hashbrown::hash_map::Entry::Occupied(entry) => entry.get().clone(),
@@ -211,8 +227,9 @@ impl Callable for Plan {
 }
 
 impl Functions for Compiler {
+    /// The functions that kernels call, such as those of datasets, stay on the host.
     fn instantiate(&self, function: &NameAttrList) -> Result<Arc<dyn Callable>> {
-        Ok(self.function_plan(function, "", false)?)
+        Ok(self.function_plan(&self.placer.on_device(function.clone(), "/device:CPU:0"), "", false)?)
     }
 
     fn definitions(&self) -> Library {

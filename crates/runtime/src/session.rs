@@ -2,20 +2,21 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use ferroflow_core::device::DeviceName;
 use ferroflow_core::graph::{Graph, NodeId, Port};
 use ferroflow_core::kernel::{Environment, Run};
 use ferroflow_pool::FlushDenormals;
-use ferroflow_proto::{ConfigProto, DeviceAttributes, DeviceStepStats, NodeExecStats, RunMetadata, RunOptions};
-use ferroflow_tensor::{DType, Recycler, Result, Tensor, ensure};
+use ferroflow_proto::{ConfigProto, DeviceAttributes, RunMetadata, RunOptions};
+use ferroflow_tensor::{DType, Recycler, Result, Tensor, bail, ensure};
 use hashbrown::{Equivalent, HashMap};
 use parking_lot::{Mutex, RwLock};
 
-use crate::exec::{FUSED_OPS, Frame, Plan};
+use crate::exec::{Frame, Plan};
 use crate::plan::{Ir, extract};
-use crate::{Compiler, PartialRun, local_devices, shared_pool};
+use crate::trace::walk_timed;
+use crate::{Compiler, PartialRun, Placer, is_host_only, local_devices, shared_pool};
 
 /// A graph that its owner may add to while sessions run it.
 pub type SharedGraph = Arc<RwLock<Graph>>;
@@ -76,7 +77,9 @@ impl Session {
     /// With optimizer level `L0` in the graph options, nothing is folded or fused.
     pub fn new(graph: SharedGraph, config: &ConfigProto) -> Result<Session> {
         let optimizer = config.graph_options.as_ref().and_then(|options| options.optimizer_options.as_ref());
-        let compiler = Compiler::new(optimizer.is_none_or(|options| options.opt_level >= 0));
+        let (mut devices, placer) = (local_devices(config)?, Placer::new(config)?);
+        devices.extend(placer.gpus.iter().map(|gpu| gpu.attributes().clone()));
+        let compiler = Compiler::placing(optimizer.is_none_or(|options| options.opt_level >= 0), placer);
         let environment = Environment::new(shared_pool(config), Some(compiler.clone()));
         environment.config.get_or_init(|| config.clone());
         Ok(Session {
@@ -84,7 +87,7 @@ impl Session {
             environment,
             compiler,
             plans: RwLock::default(),
-            devices: local_devices(config)?,
+            devices,
             soft_placement: config.allow_soft_placement,
             timeout_ms: config.operation_timeout_in_ms,
         })
@@ -142,9 +145,10 @@ impl Session {
             }
             match trace {
                 _ if prepared.plan.waits => run.block_on(frame.run(run)),
-                Some(metadata) => self.walk_timed(&mut frame, run, metadata),
+                Some(metadata) => walk_timed(&mut frame, run, self.compiler.placer(), metadata),
                 None => frame.walk(run, |_| {}),
             }?;
+            self.compiler.placer().flush()?;
             self.hand_over(&mut frame, signature.fetches, fetched)
         });
         match Arc::get_mut(run) {
@@ -182,26 +186,38 @@ impl Session {
     fn extract(&self, signature: Signature) -> Result<Ir> {
         self.extend()?;
         let ir = extract(&self.graph.read(), signature)?;
-        let mut checked = hashbrown::HashSet::new();
-        for info in ir
-            .nodes
-            .iter()
-            .map(|node| &node.info)
-            .filter(|info| !info.device.is_empty() && checked.insert(&info.device))
-        {
-            let wanted = DeviceName::parse(&info.device).map_err(|status| info.blame(status))?;
-            let names = || self.devices.iter().map(|device| &*device.name);
-            ensure!(
-                self.soft_placement || names().flat_map(DeviceName::parse).any(|device| wanted.matches(&device)),
-                "Cannot assign a device for operation {}: it was explicitly assigned to {} but available devices are [ {} ]. \
-                 Set allow_soft_placement to run it on one of those.",
+        let mut checked = HashMap::new();
+        for info in ir.nodes.iter().map(|node| &node.info).filter(|info| !info.device.is_empty()) {
+            let (exists, is_gpu) = match checked.get(&info.device) {
+                Some(known) => *known,
+                None => {
+                    let wanted = DeviceName::parse(&info.device).map_err(|status| info.blame(status))?;
+                    let exists = self.device_names().flat_map(DeviceName::parse).any(|device| wanted.matches(&device));
+                    *checked.entry(&info.device).or_insert((exists, wanted.kind.as_deref() == Some("GPU")))
+                }
+            };
+            if self.soft_placement || (exists && !(is_gpu && is_host_only(info))) {
+                continue;
+            }
+            let reason = match exists {
+                true => format!("{} has no kernel for a GPU. Set allow_soft_placement to run it on the CPU", info.op()),
+                false => format!(
+                    "available devices are [ {} ]. Set allow_soft_placement to run it on one of those",
+                    self.device_names().collect::<Vec<_>>().join(", ")
+                ),
+            };
+            bail!(
+                "Cannot assign a device for operation {}: it was explicitly assigned to {} but {reason}.",
                 info.name,
-                info.device,
-                names().collect::<Vec<_>>().join(", ")
+                info.device
             );
         }
         drop(checked);
         Ok(ir)
+    }
+
+    fn device_names(&self) -> impl Iterator<Item = &str> {
+        self.devices.iter().map(|device| &*device.name)
     }
 
     fn name_of(&self, port: Port) -> String {
@@ -233,31 +249,6 @@ impl Session {
         }
         values.into_iter().enumerate().for_each(|(index, value)| fetched(index, value));
         Ok(())
-    }
-
-    fn walk_timed(&self, frame: &mut Frame, run: &Arc<Run>, metadata: &mut RunMetadata) -> Result<()> {
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as i64);
-        let (mut node_stats, mut start) = (Vec::new(), now());
-        let result = frame.walk(run, |step| {
-            let nanos = now() - start;
-            let ops =
-                step.info.attrs.contains_key(FUSED_OPS).then(|| step.info.attr::<String>(FUSED_OPS).ok()).flatten();
-            node_stats.push(NodeExecStats {
-                node_name: step.info.name.clone(),
-                timeline_label: format!("{} = {}()", step.info.name, ops.as_deref().unwrap_or(step.info.op())),
-                all_start_micros: start / 1000,
-                all_start_nanos: start,
-                op_end_rel_micros: nanos / 1000,
-                op_end_rel_nanos: nanos,
-                all_end_rel_micros: nanos / 1000,
-                all_end_rel_nanos: nanos,
-                ..Default::default()
-            });
-            start = now();
-        });
-        let device = DeviceStepStats { device: self.devices[0].name.clone(), node_stats, ..Default::default() };
-        metadata.step_stats.get_or_insert_default().dev_stats.push(device);
-        result
     }
 }
 

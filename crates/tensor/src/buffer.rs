@@ -19,6 +19,8 @@ pub(crate) const FOREIGN: u8 = 1;
 pub(crate) const EXPOSED: u8 = 2;
 /// The contents are expected to serve many runs.
 pub(crate) const STABLE: u8 = 4;
+/// The elements are in a device's memory, which the first derived entry holds.
+pub(crate) const ON_DEVICE: u8 = 8;
 
 /// A list of things that were computed from the contents.
 pub(crate) struct Derived {
@@ -129,10 +131,15 @@ impl Buffer {
         self.header().references.load(Ordering::Acquire) == 1
     }
 
+    #[inline]
+    pub fn is(&self, other: &Buffer) -> bool {
+        self.0 == other.0
+    }
+
     /// Whether the contents may be changed. If so, whatever was derived from them is dropped.
     #[inline]
     pub fn begin_write(&mut self) -> bool {
-        if !self.is_unique() || self.flags() & EXPOSED != 0 {
+        if !self.is_unique() || self.flags() & (EXPOSED | ON_DEVICE) != 0 {
             return false;
         }
         if self.flags() & STABLE != 0 {

@@ -96,10 +96,13 @@ fn check_region(tensor: &Tensor, shape: &[usize], (start, strides): (usize, &[is
 }
 
 impl Tensor {
-    /// A copy with storage of its own.
+    /// A copy with storage of its own, in the host's memory.
     pub fn deep_copy(&self) -> Result<Tensor> {
         let mut copy = Tensor::for_overwrite(self.dtype(), self.shape())?;
-        copy.copy_from(0, self)?;
+        match self.device_memory() {
+            Some((memory, offset)) => memory.read(offset, copy.bytes_mut()?)?,
+            None => copy.copy_from(0, self)?,
+        }
         Ok(copy)
     }
 

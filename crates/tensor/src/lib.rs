@@ -27,4 +27,4 @@ pub use recycler::Recycler;
 pub use shape::{MAX_RANK, Shape, checked_product, resolve_axis};
 pub use status::{Code, Result, Status, try_reserve, try_vec};
 pub use string::TString;
-pub use tensor::Tensor;
+pub use tensor::{DeviceMemory, Tensor};

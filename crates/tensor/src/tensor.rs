@@ -1,16 +1,19 @@
 //! A dense, row-major array of elements of one dtype.
 
+mod device;
+
 use std::{any::Any, fmt, ops::Range, ptr::NonNull, slice};
 
 use ndarray::ArrayViewD;
 
-use crate::buffer::{Buffer, Derived, EXPOSED, FOREIGN, STABLE};
+pub use self::device::DeviceMemory;
+use crate::buffer::{Buffer, Derived, EXPOSED, FOREIGN, ON_DEVICE, STABLE};
 use crate::{DType, Element, Result, Shape, checked_product, ensure, status};
 
 /// A tensor. Clones and slices share storage, and writing to shared storage copies it first.
 pub struct Tensor {
     buffer: Buffer,
-    /// `len` elements that `buffer` keeps alive.
+    /// `len` elements that `buffer` keeps alive. On a device, only its distance from the buffer's start has a meaning.
     data: NonNull<u8>,
     len: usize,
     shape: Shape,
@@ -161,6 +164,11 @@ impl Tensor {
         Ok(())
     }
 
+    #[inline]
+    fn elements(&self) -> Result<NonNull<u8>> {
+        if self.buffer.flags() & ON_DEVICE == 0 { Ok(self.data) } else { self.host_copy() }
+    }
+
     /// The elements. Bools are scanned on each call, so call this outside of loops.
     #[inline]
     pub fn data<T: Element>(&self) -> Result<&[T]> {
@@ -169,7 +177,7 @@ impl Tensor {
             ensure!(self.bytes()?.iter().fold(0, |all, byte| all | byte) <= 1, "a bool must be 0 or 1");
         }
         // SAFETY: the dtype says that these are `T`s, and bools were checked.
-        Ok(unsafe { slice::from_raw_parts(self.data.as_ptr().cast(), self.len) })
+        Ok(unsafe { slice::from_raw_parts(self.elements()?.as_ptr().cast(), self.len) })
     }
 
     /// The elements, to change. Shared storage is copied first.
@@ -189,7 +197,7 @@ impl Tensor {
     pub fn bytes(&self) -> Result<&[u8]> {
         ensure!(self.dtype.is_plain(), "a {} tensor is not plain bytes", self.dtype);
         // SAFETY: plain elements are initialised bytes.
-        Ok(unsafe { slice::from_raw_parts(self.data.as_ptr(), self.byte_len()) })
+        Ok(unsafe { slice::from_raw_parts(self.elements()?.as_ptr(), self.byte_len()) })
     }
 
     /// As [`bytes`](Self::bytes), to change. Shared storage is copied first.
@@ -209,7 +217,7 @@ impl Tensor {
     /// Whether writing needs no copy.
     #[inline]
     pub fn is_writable(&self) -> bool {
-        self.buffer.is_unique() && !self.is_exposed()
+        self.buffer.is_unique() && self.buffer.flags() & (EXPOSED | ON_DEVICE) == 0
     }
 
     #[inline]
@@ -236,7 +244,8 @@ impl Tensor {
     pub fn bitcast(self, dtype: DType, shape: impl Into<Shape>) -> Result<Tensor> {
         let shape = shape.into();
         let len = checked_product(&shape)?;
-        let same_size = len.checked_mul(dtype.size()) == Some(self.bytes()?.len());
+        ensure!(self.dtype.is_plain(), "a {} tensor is not plain bytes", self.dtype);
+        let same_size = len.checked_mul(dtype.size()) == Some(self.byte_len());
         ensure!(dtype.is_plain() && same_size, "cannot bitcast {self} to {dtype}{shape}");
         if !self.data.addr().get().is_multiple_of(dtype.size().min(8)) {
             return Tensor::from_bytes(dtype, shape, self.bytes()?);
@@ -250,8 +259,7 @@ impl Tensor {
         let shape = shape.into();
         let len = checked_product(&shape)?;
         ensure!(start <= self.len && len <= self.len - start, "{self} has no part of shape {shape} at {start}");
-        // SAFETY: the offset is within the elements.
-        let data = unsafe { self.data.add(start * self.dtype.size()) };
+        let data = self.data.map_addr(|address| address.saturating_add(start * self.dtype.size()));
         Ok(Tensor { buffer: self.buffer.clone(), data, len, shape, dtype: self.dtype })
     }
 
@@ -271,15 +279,19 @@ impl Tensor {
     /// Whether both are the same elements of the same storage, and therefore equal.
     #[inline]
     pub fn is_same_as(&self, other: &Tensor) -> bool {
-        self.data == other.data && self.dtype == other.dtype && self.shape == other.shape
+        self.buffer.is(&other.buffer)
+            && self.data == other.data
+            && self.dtype == other.dtype
+            && self.shape == other.shape
     }
 
     /// A pointer for a C client, who may write through it for as long as a clone of the tensor lives. From here on we
     /// neither write to this storage nor cache anything about it.
     #[inline]
     pub fn expose(&self) -> NonNull<u8> {
+        let pointer = self.pointer();
         self.buffer.set(EXPOSED);
-        self.data
+        pointer
     }
 
     #[inline]
@@ -288,9 +300,10 @@ impl Tensor {
     }
 
     /// A pointer for a plugin's kernel, which writes through it only while nothing else reads the storage.
+    /// A tensor that is on a device must have been read before.
     #[inline]
     pub fn pointer(&self) -> NonNull<u8> {
-        self.data
+        self.elements().expect("the tensor was copied from its device")
     }
 
     /// The address of the first element.
@@ -300,7 +313,7 @@ impl Tensor {
 
     /// Whether the storage is ours and no other tensor shares it.
     pub fn is_sole_owner(&self) -> bool {
-        self.buffer.is_unique() && self.buffer.flags() & FOREIGN == 0
+        self.buffer.is_unique() && self.buffer.flags() & (FOREIGN | ON_DEVICE) == 0
     }
 
     /// Says that the contents will serve many runs, as a weight does. Writing to them takes that back.

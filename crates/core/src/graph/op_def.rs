@@ -82,8 +82,9 @@ fn check_attr(def: &AttrDef, value: &AttrValue) -> Result<()> {
     let actual = value.value.as_ref().map_or("list", attr_type);
     let fits = actual == wanted || actual == "placeholder" || (actual == "list" && wanted.starts_with("list("));
     ensure!(fits, "AttrValue had value with type '{actual}' when '{wanted}' expected for attr '{name}'");
-    let Some(value) = &value.value else { return Ok(()) };
-    let (types, strings, shapes): (&[_], &[_], &[_]) = match value {
+    // A list may be written as no value at all.
+    let empty = Value::List(Default::default());
+    let (types, strings, shapes): (&[_], &[_], &[_]) = match value.value.as_ref().unwrap_or(&empty) {
         Value::I(int) if def.has_minimum && *int < def.minimum => {
             bail!("Value for attr '{name}' of {int} must be at least minimum {}", def.minimum)
         }

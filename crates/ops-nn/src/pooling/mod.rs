@@ -25,13 +25,14 @@ fn has_window_inputs(node: &NodeInfo) -> bool {
 
 /// A window with its sizes, of which the channels' is last.
 #[derive(Clone)]
-pub(crate) struct Pooling {
+pub struct Pooling {
     window: Window,
     sizes: Shape,
 }
 
 impl Pooling {
-    fn of(node: &NodeInfo) -> Result<Pooling> {
+    /// For an op whose window is in its attributes.
+    pub fn of(node: &NodeInfo) -> Result<Pooling> {
         Pooling::new(node, &node.attr::<Vec<i64>>("ksize")?, &node.attr::<Vec<i64>>("strides")?)
     }
 
@@ -48,7 +49,10 @@ impl Pooling {
     }
 
     /// The kernel of an op whose window is in its attributes or, in the V2 forms, its last two inputs.
-    pub fn kernel(node: &NodeInfo, run: fn(&Pooling, &mut Context) -> Result<()>) -> Result<impl Kernel + use<>> {
+    pub(crate) fn kernel(
+        node: &NodeInfo,
+        run: fn(&Pooling, &mut Context) -> Result<()>,
+    ) -> Result<impl Kernel + use<>> {
         let fixed = if has_window_inputs(node) { None } else { Some(Pooling::of(node)?) };
         kernel(move |cx| match &fixed {
             Some(pooling) => run(pooling, cx),
@@ -72,6 +76,12 @@ impl Pooling {
         self.place_on_each_channel(input)
     }
 
+    /// The sizes for an input of four axes with its channels last, unless the window moves along those.
+    pub fn geometry(&self, input: &Shape) -> Option<PoolGeometry> {
+        let is_spatial = input.len() == 4 && self.sizes.len() == 4 && self.channel_window() == (1, 1);
+        is_spatial.then(|| self.place(input).ok().as_ref().map(geometry))?
+    }
+
     /// Ignores the window along the channels, as `MaxPoolWithArgmax` does.
     fn place_on_each_channel(&self, input: &[usize]) -> Result<Placement> {
         self.window.place(input, &self.sizes[1..], [[0; 2]; 3])
@@ -80,14 +90,18 @@ impl Pooling {
 
 /// The sizes for the SIMD kernels, if they can pool this tensor.
 fn simd_geometry(place: &Placement, input: &Tensor) -> Option<PoolGeometry> {
-    (place.spatial == 2 && input.dtype() == DType::Float).then(|| PoolGeometry {
+    (place.spatial == 2 && input.dtype() == DType::Float).then(|| geometry(place))
+}
+
+fn geometry(place: &Placement) -> PoolGeometry {
+    PoolGeometry {
         batch: place.batch,
         input: place.pair(|axis| axis.input),
         channels: place.channels,
         window: place.pair(|axis| axis.size),
         strides: place.pair(|axis| axis.stride),
         pads: place.pads(),
-    })
+    }
 }
 
 /// The shape of the first input, pooled.

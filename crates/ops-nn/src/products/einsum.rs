@@ -4,7 +4,7 @@ use ferroflow_core::prelude::*;
 use ferroflow_cpu::{BatchAxis, Epilogue};
 use smallvec::{SmallVec, smallvec};
 
-use super::equation::{Equation, Label};
+use super::equation::{Equation, Label, Subscripts};
 use super::matmul;
 use super::product::{Product, dispatch_working, working_dtype};
 
@@ -39,6 +39,19 @@ impl Einsum {
         x_depth.iter().enumerate().try_for_each(|(axis, &known)| check_size(weights, axis, known))?;
         let product = Product::dense([kept, depth, columns].map(|axes| axes.iter().product()), [false; 2]);
         product.run(x, weights, kept.iter().chain(columns).copied().collect(), epilogue, pool).map(Some)
+    }
+
+    /// A number for each axis of two inputs and of the output, which is the same where their labels are. `None` unless
+    /// the ranks fit, with as many axes in each ellipsis.
+    pub fn labels(&self, ranks: [usize; 2]) -> Option<[Vec<usize>; 3]> {
+        let Equation { inputs, output, letters } = &self.equation;
+        let [a, b] = &inputs[..] else { return None };
+        let counts = [a.unnamed_axes(ranks[0]).ok()?.len(), b.unnamed_axes(ranks[1]).ok()?.len()];
+        let most = counts[0].max(counts[1]);
+        self.equation.check_unnamed(most).ok().filter(|()| counts.iter().all(|&count| count == 0 || count == most))?;
+        let labels =
+            |subscripts: &Subscripts, count| subscripts.expanded(letters.len()..letters.len() + count).collect();
+        Some([labels(a, counts[0]), labels(b, counts[1]), labels(output, most)])
     }
 
     /// The size of each label, and each input as a view by labels.

@@ -23,6 +23,15 @@ struct List {
     max_len: i64,
 }
 
+/// The elements that a run of `TensorListStack` joins, if all of them are set and they fit the shapes that it is given.
+pub fn items_to_stack(cx: &Context) -> Result<Vec<Tensor>> {
+    let list = List::of(cx.input(0))?.holding(cx.output_dtype(0))?;
+    let (shape, expected) = (spelled_shape(cx.input(1))?.merge(&list.shape)?, cx.node().attr::<i64>("num_elements")?);
+    let fitting = list.items.iter().map(|item| item.clone().filter(|item| shape.accepts(item.shape())));
+    let items = fitting.collect::<Option<Vec<_>>>().filter(|items| expected == -1 || expected == items.len() as i64);
+    items.ok_or_else(|| status!("the list is not full of elements of shape {shape}"))
+}
+
 impl List {
     /// An empty list of the node's `element_dtype`, whose `element_shape` is an input.
     fn new(cx: &Context, shape_input: usize) -> Result<List> {

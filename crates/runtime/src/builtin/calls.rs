@@ -8,9 +8,9 @@ use ferroflow_core::prelude::*;
 use ferroflow_proto::NameAttrList;
 use parking_lot::Mutex;
 
-use crate::Compiler;
 use crate::exec::{Plan, finish_now};
 use crate::plan::{Node, call_shapes, callee};
+use crate::{Compiler, Placer};
 
 const CALLS: [&str; 5] = ["PartitionedCall", "StatefulPartitionedCall", "SymbolicGradient", "RemoteCall", "For"];
 const BRANCHES: [&str; 4] = ["If", "StatelessIf", "Case", "StatelessCase"];
@@ -88,7 +88,12 @@ struct Caller {
     site: String,
 }
 
-pub fn function_kernel(node: &Node, compiler: &Weak<Compiler>, waits: bool) -> Result<Arc<dyn Kernel>> {
+pub fn function_kernel(
+    node: &Node,
+    compiler: &Weak<Compiler>,
+    placer: &Placer,
+    waits: bool,
+) -> Result<Arc<dyn Kernel>> {
     let info = &node.info;
     let (form, functions) = match info.op() {
         "If" | "StatelessIf" => (Form::If, vec![info.attr("else_branch")?, info.attr("then_branch")?]),
@@ -98,7 +103,8 @@ pub fn function_kernel(node: &Node, compiler: &Weak<Compiler>, waits: bool) -> R
         "RemoteCall" => (Form::RemoteCall, vec![info.attr("f")?]),
         _ => (Form::Call, Vec::from_iter(callee(info)?)),
     };
-    let callees = functions.into_iter().map(|function| Callee { function, plan: Mutex::default() }).collect();
+    let functions = functions.into_iter().map(|function| placer.on_device(function, &info.device));
+    let callees = functions.map(|function| Callee { function, plan: Mutex::default() }).collect();
     let caller = Arc::new(Caller { form, callees, compiler: compiler.clone(), info: info.clone(), site: node.path() });
     Ok(Arc::new(kernel(move |cx| {
         let inputs = (0..cx.input_count()).map(|index| cx.take_input(index)).collect();

@@ -43,6 +43,7 @@ pub fn inline_chosen(ir: &mut Ir, compiler: &Compiler, chosen: &dyn Fn(NodeId) -
         }
         let info = node.info.clone();
         let Some(function) = callee(&info)? else { continue };
+        let function = compiler.placer().on_device(function, &info.device);
         let body = compiler.body(&function).map_err(|status| info.blame(status))?;
         has_dead_values |= ir.nodes[scanned..].iter().any(|node| matches!(node.kind, Kind::Switch | Kind::Enter));
         scanned = ir.nodes.len();

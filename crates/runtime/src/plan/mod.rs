@@ -11,6 +11,7 @@ mod hoist;
 mod inline;
 mod ir;
 mod loops;
+mod place;
 mod plugins;
 mod prune;
 mod schedule;
@@ -27,6 +28,7 @@ pub(crate) use self::call_shapes::call_shapes;
 pub use self::extract::extract;
 pub use self::inline::{callee, inline_chosen};
 pub use self::ir::{Ir, Kind, Node, value_type};
+pub(crate) use self::place::inherit_device;
 pub use self::plugins::{INPUT_NAMES_ATTR, LABEL_ATTR};
 pub use self::prune::sorted_order;
 use crate::{Compiler, exec::Plan};
@@ -46,6 +48,10 @@ pub(crate) fn compile(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
 /// The passes that each loop's body goes through by itself.
 fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
     simplify::simplify(&mut ir, compiler);
+    place::follow_variables(&mut ir, compiler.placer());
+    if compiler.placer().logs {
+        place::log_placement(&ir, compiler.placer());
+    }
     if compiler.rewrites() {
         fold::fold_constants(&mut ir);
         // The constants may have taken the room that was there.
@@ -54,7 +60,7 @@ fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
         prune::drop_unused(&mut ir);
         fuse::fuse(&mut ir, compiler);
         hoist::hoist_invariants(&mut ir);
-        weights::remember_derived(&mut ir);
+        weights::remember_derived(&mut ir, compiler.placer());
     }
     schedule::schedule(ir, compiler)
 }

@@ -110,7 +110,8 @@ pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
             Kind::Op => compiler.action(&node).map_err(|status| node.info.blame(status))?,
             Kind::Made { kernel, .. } => Action::Kernel { kernel, names_errors: true },
             Kind::Unary(function) => {
-                Action::Kernel { kernel: super::fuse::unary_kernel(function), names_errors: false }
+                let gpu = compiler.placer().gpu_for(&node.info.device).cloned();
+                Action::Kernel { kernel: super::fuse::unary_kernel(function, gpu), names_errors: false }
             }
             Kind::Forward | Kind::NoOp => Action::Forward,
             Kind::Deref => Action::Deref,

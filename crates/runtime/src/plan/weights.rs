@@ -8,6 +8,7 @@ use ferroflow_tensor::{Result, Tensor};
 use parking_lot::RwLock;
 
 use super::ir::{Ir, Kind};
+use crate::Placer;
 
 /// Whether each node's values depend only on constants, variables, and arguments that a loop passes on unchanged.
 pub fn settled(ir: &Ir) -> Vec<bool> {
@@ -24,7 +25,7 @@ pub fn settled(ir: &Ir) -> Vec<bool> {
     settled
 }
 
-pub fn remember_derived(ir: &mut Ir) {
+pub fn remember_derived(ir: &mut Ir, placer: &Placer) {
     for (id, is_settled) in settled(ir).into_iter().enumerate() {
         let node = &mut ir.nodes[id];
         let is_view = matches!(node.op(), "Reshape" | "Squeeze" | "ExpandDims");
@@ -33,6 +34,7 @@ pub fn remember_derived(ir: &mut Ir) {
             && node.is_pure()
             && let Some(Ok(kernel)) = crate::registry().get(node.op()).map(|op| op.kernel(&node.info))
         {
+            let kernel = placer.offload(&node.info, &node.info.device, kernel);
             let memo = Memo { kernel, info: node.info.clone(), last: RwLock::default() };
             node.kind = Kind::Made { kernel: Arc::new(memo), waits: false };
         }

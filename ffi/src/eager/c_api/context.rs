@@ -86,6 +86,7 @@ pub extern "C" fn TFE_NewContext(
     status: Option<&mut TF_Status>,
 ) -> *mut TFE_Context {
     ferroflow::register_file_systems();
+    ferroflow::register_gpus();
     guard(status, ptr::null_mut(), || Context::new(&required(opts, "opts")?.0).map(give))
 }
 

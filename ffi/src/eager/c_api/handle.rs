@@ -82,13 +82,13 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceName(
     guard(status, ptr::null(), || Ok(shared(h, "the handle")?.device().name().as_ptr()))
 }
 
-/// Returns the full name of the device that holds the tensor, which is always the one that made it.
+/// Returns the full name of the device that holds the tensor, which is the CPU for a result that a GPU's op leaves there.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleBackingDeviceName(
     h: *mut TFE_TensorHandle,
     status: Option<&mut TF_Status>,
 ) -> *const c_char {
-    TFE_TensorHandleDeviceName(h, status)
+    guard(status, ptr::null(), || Ok(retain(h, "the handle")?.backing_device().name().as_ptr()))
 }
 
 /// Returns another handle for the same tensor, to be deleted by itself.

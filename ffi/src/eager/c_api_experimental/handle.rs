@@ -29,6 +29,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDevicePointer(
         }
         let tensor = handle.in_memory()?;
         ensure!(!matches!(tensor.dtype(), DType::Resource | DType::Variant), "a {tensor} has no data that C can use");
+        ensure!(tensor.device_memory().is_none(), Unimplemented, "C cannot be given a pointer into a GPU's memory");
         Ok(tensor.expose().as_ptr().cast())
     })
 }

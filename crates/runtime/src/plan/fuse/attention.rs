@@ -8,9 +8,7 @@ use ferroflow_tensor::{DType, Shape, Tensor};
 
 use super::Matcher;
 use super::group::Fusion;
-
-/// Which axes of a tensor are its batch, head, row and column.
-type Axes = [usize; 4];
+use crate::accelerator::{Axes, Fused};
 
 const IN_ORDER: Axes = [0, 1, 2, 3];
 
@@ -146,38 +144,50 @@ pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
     Some(())
 }
 
-fn heads(tensor: &Tensor, axes: Axes) -> Option<([usize; 4], Heads<'_>)> {
-    let (dims, strides) = (tensor.dims::<4>("").ok()?, tensor.shape().strides());
-    Some((
-        axes.map(|axis| dims[axis]),
-        Heads { data: tensor.data().ok()?, strides: axes.map(|axis| strides[axis] as usize) },
-    ))
+fn heads<'a>(tensor: &'a Tensor, strides: &[isize], axes: Axes) -> Option<Heads<'a>> {
+    Some(Heads { data: tensor.data().ok()?, strides: axes.map(|axis| strides[axis] as usize) })
+}
+
+impl Attention {
+    /// `None` unless the inputs agree.
+    fn sizes(&self, cx: &Context) -> Option<ferroflow_cpu::Attention> {
+        let dims = |index: usize| {
+            let dims = cx.input(index).dims::<4>("").ok().filter(|dims| !dims.contains(&0))?;
+            Some(self.operands[index].map(|axis| dims[axis]))
+        };
+        let ([batch, heads, queries, depth], value @ [_, _, keys, value_depth]) = (dims(0)?, dims(2)?);
+        let scores = [batch, heads, queries, keys];
+        let mask_fits =
+            cx.input_count() < 4 || Shape::broadcast(cx.input(3).shape(), &scores).is_ok_and(|both| *both == scores);
+        let fits = dims(1)? == [batch, heads, keys, depth] && value[..2] == [batch, heads] && mask_fits;
+        fits.then_some(ferroflow_cpu::Attention { batch, heads, queries, keys, depth, value_depth, scale: self.scale })
+    }
 }
 
 impl Fusion for Attention {
+    fn describe(&self, cx: &Context) -> Option<Fused> {
+        let scale = self.sizes(cx)?.scale;
+        let operands = [0, 1, 2].map(|index| (cx.input(index).clone(), self.operands[index]));
+        let mask = (cx.input_count() == 4).then(|| cx.input(3).clone());
+        Some(Fused::Attention { operands, mask, output: self.output, scale })
+    }
+
     fn compute(&self, cx: &mut Context) -> Option<Tensor> {
-        let ([batch, count, queries, depth], query) = heads(cx.input(0), self.operands[0])?;
-        let (key_dims, key) = heads(cx.input(1), self.operands[1])?;
-        let (value_dims @ [_, _, keys, value_depth], value) = heads(cx.input(2), self.operands[2])?;
-        let fits = key_dims == [batch, count, keys, depth] && value_dims[..2] == [batch, count];
-        if !fits || (0..3).any(|index| cx.input(index).is_empty()) {
-            return None;
-        }
-        let mut mask = None;
-        if cx.input_count() == 4 {
-            let (shape, scores) = (cx.input(3).shape(), [batch, count, queries, keys]);
-            Shape::broadcast(shape, &scores).ok().filter(|both| **both == scores)?;
-            let strides = shape.broadcast_strides(4);
-            mask = Some(Heads { data: cx.input(3).data().ok()?, strides: IN_ORDER.map(|axis| strides[axis] as usize) });
-        }
+        let sizes = self.sizes(cx)?;
+        let operand = |index: usize| heads(cx.input(index), &cx.input(index).shape().strides(), self.operands[index]);
+        let (query, key, value) = (operand(0)?, operand(1)?, operand(2)?);
+        let mask = if cx.input_count() == 4 {
+            Some(heads(cx.input(3), &cx.input(3).shape().broadcast_strides(4), IN_ORDER)?)
+        } else {
+            None
+        };
 
         let mut shape = [0; 4];
-        self.output.into_iter().zip([batch, count, queries, value_depth]).for_each(|(axis, size)| shape[axis] = size);
+        let dims = [sizes.batch, sizes.heads, sizes.queries, sizes.value_depth];
+        self.output.into_iter().zip(dims).for_each(|(axis, size)| shape[axis] = size);
         let mut result = Tensor::for_overwrite(DType::Float, shape).ok()?;
         let strides = result.shape().strides();
         let strides = [0, 1, 2].map(|axis| strides[self.output[axis]] as usize);
-        let sizes =
-            ferroflow_cpu::Attention { batch, heads: count, queries, keys, depth, value_depth, scale: self.scale };
         ferroflow_cpu::attention(cx.pool(), &sizes, [query, key, value], mask, result.data_mut().ok()?, strides)
             .ok()?;
         Some(result)

@@ -3,7 +3,7 @@
 
 use ferroflow_core::graph::{NodeInfo, Port, ToAttr};
 use ferroflow_core::kernel::Context;
-use ferroflow_cpu::Epilogue;
+use ferroflow_cpu::{ConvGeometry, Epilogue};
 use ferroflow_ops_nn::Convolution;
 use ferroflow_tensor::{Shape, Tensor};
 
@@ -120,6 +120,11 @@ impl Wrapped {
         let (image, margins) = self.place(cx)?;
         let mut shape = self.convolution.output_shape(&image, cx.input(1).shape(), margins).ok()?;
         self.unit_axis.is_none_or(|axis| shape.remove(axis) == 1).then_some(shape)
+    }
+
+    pub fn geometry(&self, cx: &Context) -> Option<ConvGeometry> {
+        let (image, margins) = self.place(cx)?;
+        self.convolution.geometry(&image, cx.input(1).shape(), margins).ok()?
     }
 
     /// The result still has its unit axis.

@@ -3,26 +3,20 @@
 use std::sync::Arc;
 
 use ferroflow_core::graph::{NodeId, Port};
-use ferroflow_core::kernel::{Context, Kernel, kernel};
+use ferroflow_core::kernel::{Context, Kernel};
 use ferroflow_cpu::{Binary, Operand, Unary, binary, unary, unary_in_place};
-use ferroflow_tensor::{DType, Tensor};
+use ferroflow_tensor::{DType, Tensor, status};
 use smallvec::SmallVec;
 
 use super::Matcher;
-use super::group::{Fusion, is_trailing_block};
+use super::group::{Fusion, is_trailing_block, run_on};
+use crate::accelerator::{Accelerator, Fused, Link};
 
 /// The elements of a block.
 const BLOCK: usize = 2048;
 /// A chain keeps all its inputs alive until it runs, so it takes only this many that are not weights.
 const MAX_LIVE_INPUTS: usize = 4;
 const MAX_INPUTS: usize = 16;
-
-/// One op, applied to the value so far. Its other operand is given by its position among the chain's inputs.
-#[derive(Clone, Copy)]
-enum Link {
-    Unary(Unary),
-    Binary { function: Binary, operand: usize, is_on_left: bool },
-}
 
 /// The value starts as the first input.
 struct Chain {
@@ -60,13 +54,13 @@ pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
 }
 
 /// The kernel of one function.
-pub fn unary_kernel(function: Unary) -> Arc<dyn Kernel> {
+pub fn unary_kernel(function: Unary, gpu: Option<Arc<dyn Accelerator>>) -> Arc<dyn Kernel> {
     let chain = Chain { links: vec![Link::Unary(function)], biases: Vec::new() };
-    let kernel = kernel(move |cx| {
-        let result = chain.compute(cx).ok_or_else(|| ferroflow_tensor::status!(ResourceExhausted, "out of memory"))?;
-        cx.set_output(0, result)
-    });
-    Arc::new(kernel.expect("a closure is a kernel"))
+    Arc::new(move |cx: &mut Context| {
+        let offloaded = gpu.as_ref().map_or(Ok(None), |gpu| run_on(&**gpu, &chain, cx))?;
+        let result = offloaded.or_else(|| chain.compute(cx));
+        cx.set_output(0, result.ok_or_else(|| status!(ResourceExhausted, "out of memory"))?)
+    })
 }
 
 impl Chain {
@@ -95,12 +89,23 @@ impl Chain {
         }
     }
 
+    #[inline]
+    fn biases_fit(&self, cx: &Context) -> bool {
+        let x = cx.input(0);
+        self.biases.iter().all(|&index| x.rank() >= 2 && **cx.input(index).shape() == [x.last_dim()])
+    }
+
     fn reads_first_input_again(&self) -> bool {
         self.links[1..].iter().any(|link| matches!(link, Link::Binary { operand: 0, .. }))
     }
 }
 
 impl Fusion for Chain {
+    fn describe(&self, cx: &Context) -> Option<Fused> {
+        let operands = (0..cx.input_count()).map(|index| cx.input(index).clone()).collect();
+        self.biases_fit(cx).then(|| Fused::Chain { operands, links: self.links.clone() })
+    }
+
     fn compute(&self, cx: &mut Context) -> Option<Tensor> {
         let inputs = (0..cx.input_count()).map(|index| cx.input(index));
         let shape = inputs.clone().max_by_key(|input| (input.len(), input.rank()))?.shape().clone();
@@ -109,13 +114,11 @@ impl Fusion for Chain {
         let row = inputs.clone().map(Tensor::len).find(|&count| count != len && count != 1).unwrap_or(1);
         let fits =
             |input: &Tensor| [len, row, 1].contains(&input.len()) && is_trailing_block(input, &shape, input.len());
-        let x = cx.input(0);
-        let is_bias = |&index: &usize| x.rank() >= 2 && **cx.input(index).shape() == [x.last_dim()];
-        if !inputs.clone().all(fits) || !self.biases.iter().all(is_bias) {
+        if !inputs.clone().all(fits) || !self.biases_fit(cx) {
             return None;
         }
 
-        let in_place = x.len() == len && cx.can_overwrite(0) && !self.reads_first_input_again();
+        let in_place = cx.input(0).len() == len && cx.can_overwrite(0) && !self.reads_first_input_again();
         let mut result =
             if in_place { cx.take_input(0).reshaped(shape) } else { Tensor::for_overwrite(DType::Float, shape) }
                 .ok()?;

@@ -8,6 +8,7 @@ use ferroflow_core::kernel::{Callable, Context, Kernel};
 use ferroflow_tensor::{Result, Tensor, status};
 
 use crate::Compiler;
+use crate::accelerator::{Accelerator, Activity, Fused, unless_declined};
 use crate::exec::Plan;
 use crate::plan::ir::{Ir, Kind, value_type};
 use crate::plan::schedule::schedule;
@@ -16,10 +17,23 @@ use crate::plan::schedule::schedule;
 pub trait Fusion: Send + Sync + 'static {
     /// `None` where the inputs are not of the kind that this handles, bad ones included. It has then taken none.
     fn compute(&self, cx: &mut Context) -> Option<Tensor>;
+
+    /// The same work for a GPU, found without reading the elements of floats. Where this is `None`, each node is placed by itself.
+    fn describe(&self, _cx: &Context) -> Option<Fused> {
+        None
+    }
+}
+
+enum Place {
+    Host,
+    Gpu(Arc<dyn Accelerator>),
+    /// The nodes ask for different devices.
+    Apart,
 }
 
 pub struct Group<F> {
     fusion: F,
+    place: Place,
     nodes: Ir,
     compiler: Weak<Compiler>,
     plain: OnceLock<Result<Plan>>,
@@ -51,7 +65,13 @@ fn cut_out(ir: &Ir, root: Port, inputs: &[Port]) -> (Ir, Vec<NodeId>) {
 impl<F> Group<F> {
     pub fn new(ir: &Ir, root: Port, inputs: &[Port], fusion: F, compiler: &Arc<Compiler>) -> (Self, Vec<NodeId>) {
         let (nodes, members) = cut_out(ir, root, inputs);
-        (Group { fusion, nodes, compiler: Arc::downgrade(compiler), plain: OnceLock::new() }, members)
+        let mut gpus = members.iter().map(|&id| compiler.placer().gpu_for(&ir.nodes[id].info.device));
+        let first = gpus.next().flatten();
+        let place = match gpus.all(|gpu| gpu.map(|gpu| gpu.index()) == first.map(|gpu| gpu.index())) {
+            true => first.map_or(Place::Host, |gpu| Place::Gpu(gpu.clone())),
+            false => Place::Apart,
+        };
+        (Group { fusion, place, nodes, compiler: Arc::downgrade(compiler), plain: OnceLock::new() }, members)
     }
 
     #[inline(never)]
@@ -69,11 +89,23 @@ impl<F> Group<F> {
 
 impl<F: Fusion> Kernel for Group<F> {
     fn run(&self, cx: &mut Context) -> Result<()> {
-        match self.fusion.compute(cx) {
+        let result = match &self.place {
+            Place::Host => self.fusion.compute(cx),
+            Place::Gpu(gpu) => run_on(&**gpu, &self.fusion, cx).map_err(|status| cx.blame(status))?,
+            Place::Apart => None,
+        };
+        match result {
             Some(result) => cx.set_output(0, result),
             None => self.run_plain(cx),
         }
     }
+}
+
+#[inline(never)]
+pub fn run_on(gpu: &dyn Accelerator, fusion: &dyn Fusion, cx: &Context) -> Result<Option<Tensor>> {
+    let result = fusion.describe(cx).map_or(Ok(None), |work| unless_declined(gpu.run_fused(work)))?;
+    Activity::note(gpu.index(), |activity| activity.has_run |= result.is_some());
+    Ok(result)
 }
 
 /// Whether `operand` repeats along the leading axes of `shape` as one block of `len` elements, and adds no axis.

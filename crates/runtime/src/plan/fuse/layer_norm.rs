@@ -7,6 +7,7 @@ use ferroflow_tensor::{DType, Tensor};
 
 use super::Matcher;
 use super::group::{Fusion, is_trailing_block};
+use crate::accelerator::Fused;
 
 /// Its inputs are `x`, gamma and beta.
 struct LayerNorm {
@@ -94,15 +95,23 @@ pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
     Some(())
 }
 
-impl Fusion for LayerNorm {
-    fn compute(&self, cx: &mut Context) -> Option<Tensor> {
+impl LayerNorm {
+    fn operands<'a>(&self, cx: &'a Context) -> Option<[&'a Tensor; 3]> {
         let [x, gamma, beta] = cx.inputs();
-        let cols = x.last_dim();
         let is_last_axis = x.rank() > 0 && (self.axis == -1 || self.axis == x.rank() as i64 - 1);
-        if !is_last_axis || x.is_empty() || ![gamma, beta].iter().all(|row| is_trailing_block(row, x.shape(), cols)) {
-            return None;
-        }
-        let (gamma, beta) = (gamma.data().ok(), beta.data().ok());
+        let are_rows = [gamma, beta].iter().all(|row| is_trailing_block(row, x.shape(), x.last_dim()));
+        (is_last_axis && are_rows && !x.is_empty()).then_some([x, gamma, beta])
+    }
+}
+
+impl Fusion for LayerNorm {
+    fn describe(&self, cx: &Context) -> Option<Fused> {
+        Some(Fused::LayerNorm { operands: self.operands(cx)?.map(Tensor::clone), epsilon: self.epsilon })
+    }
+
+    fn compute(&self, cx: &mut Context) -> Option<Tensor> {
+        let [x, gamma, beta] = self.operands(cx)?;
+        let (cols, gamma, beta) = (x.last_dim(), gamma.data().ok(), beta.data().ok());
         let norm = ferroflow_cpu::LayerNorm { cols, epsilon: self.epsilon, residual: None, gamma, beta };
         let mut result = Tensor::for_overwrite(DType::Float, x.shape()).ok()?;
         ferroflow_cpu::layer_norm(cx.pool(), &norm, x.data().ok()?, result.data_mut().ok()?);

@@ -1,6 +1,8 @@
 //! Folds into a convolution or a dense layer the bias, batch norm, residual and activation after it,
 //! which are then applied to each tile before it is stored.
 
+mod offload;
+
 use ferroflow_core::graph::{NodeId, Port};
 use ferroflow_core::kernel::Context;
 use ferroflow_cpu::{Binary, Epilogue, Operand, Unary, binary};
@@ -10,6 +12,7 @@ use ferroflow_tensor::{DType, Shape, Tensor, checked_product};
 use super::Matcher;
 use super::convolution::Wrapped;
 use super::group::{Fusion, is_trailing_block};
+use crate::accelerator::Fused;
 
 const MAX_STAGES: usize = 8;
 
@@ -251,20 +254,20 @@ impl<'a> Folded<'a> {
                 self.scale.apply(Binary::Mul, factors.data().ok()?, 1.0, channels)?;
                 self.bias.apply(Binary::Add, beta, 0.0, channels)
             }
-            Stage::Reshape => self.reshape(operands.next()?),
+            Stage::Reshape => reshaped(&self.shape, operands.next()?).map(|shape| self.shape = shape),
         }
     }
+}
 
-    fn reshape(&mut self, sizes: &Tensor) -> Option<()> {
-        let (sizes, len) = (sizes.with_rank(1, "").ok()?.ints().ok()?, self.shape.iter().product::<usize>());
-        let mut shape: Shape = sizes.iter().map(|&size| if size == -1 { 1 } else { size as usize }).collect();
-        let known = checked_product(&shape).ok()?;
-        let mut open = sizes.iter().enumerate().filter(|(_, size)| **size == -1);
-        if let Some((axis, _)) = open.next() {
-            shape[axis] = len.checked_div(known).filter(|_| open.next().is_none())?;
-        }
-        (shape.iter().product::<usize>() == len).then(|| self.shape = shape)
+fn reshaped(old: &Shape, sizes: &Tensor) -> Option<Shape> {
+    let (sizes, len) = (sizes.with_rank(1, "").ok()?.ints().ok()?, old.iter().product::<usize>());
+    let mut shape: Shape = sizes.iter().map(|&size| if size == -1 { 1 } else { size as usize }).collect();
+    let known = checked_product(&shape).ok()?;
+    let mut open = sizes.iter().enumerate().filter(|(_, size)| **size == -1);
+    if let Some((axis, _)) = open.next() {
+        shape[axis] = len.checked_div(known).filter(|_| open.next().is_none())?;
     }
+    (shape.iter().product::<usize>() == len).then_some(shape)
 }
 
 impl Product {
@@ -319,6 +322,10 @@ impl Linear {
 }
 
 impl Fusion for Linear {
+    fn describe(&self, cx: &Context) -> Option<Fused> {
+        offload::describe(self, cx)
+    }
+
     fn compute(&self, cx: &mut Context) -> Option<Tensor> {
         let (shape, channels) = self.product.shape(cx)?;
         let mut operands = (self.product_inputs..cx.input_count()).map(|index| cx.input(index));

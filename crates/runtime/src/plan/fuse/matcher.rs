@@ -22,7 +22,7 @@ enum Readers {
 
 pub struct Matcher<'a> {
     pub ir: &'a mut Ir,
-    compiler: &'a Arc<Compiler>,
+    pub compiler: &'a Arc<Compiler>,
     readers: Vec<Readers>,
     /// The nodes of which an output other than the first is read.
     has_side_reads: Vec<bool>,

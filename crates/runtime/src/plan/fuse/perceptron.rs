@@ -17,6 +17,10 @@ const LEAST_ROWS: usize = 256;
 struct Perceptron(Vec<(Dense, Linear)>);
 
 pub fn find(matcher: &mut Matcher, id: NodeId) -> Option<()> {
+    // A GPU gains nothing from blocks, and takes the layers one by one.
+    if !matcher.compiler.placer().gpus.is_empty() {
+        return None;
+    }
     let mut value = *matcher.ir.nodes[id].inputs.first()?;
     let (mut layers, mut inputs, mut next) = (Vec::new(), vec![value], Some(id));
     while let Some((linear, operands, result)) = next.and_then(|id| layer(matcher, id)) {

@@ -1,0 +1,79 @@
+//! What we need of CUDA and of wgpu.
+//!
+//! CubeCL's own runtimes are not used, only its compilers: they keep threads that poll for ever, and panic where a
+//! library in somebody else's process has to return a status.
+#![allow(unsafe_code)]
+
+pub mod adapters;
+pub mod cuda;
+pub mod graphics;
+pub mod nvrtc;
+
+use std::any::Any;
+
+use cubecl_core::prelude::KernelDefinition;
+use ferroflow_tensor::{Result, Status, status};
+
+use crate::cache::Cache;
+
+/// Every kernel runs in cubes of this many threads.
+pub const CUBE_THREADS: usize = 256;
+/// The most 32-bit parameters of a launch.
+pub const MAX_PARAMETERS: usize = 256;
+
+/// A driver's memory, which is freed when this is dropped.
+pub type Block = Box<dyn Any + Send + Sync>;
+/// A driver's compiled kernel.
+pub type Program = Box<dyn Any + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Traits {
+    pub name: String,
+    pub api: &'static str,
+    /// Tells devices and drivers apart in the cache.
+    pub identity: String,
+    /// `None` where the API does not say.
+    pub memory_bytes: Option<usize>,
+    pub max_block_bytes: usize,
+    pub max_blocks_in_launch: usize,
+    pub has_half: bool,
+    pub has_half_cores: bool,
+    pub has_tf32_cores: bool,
+}
+
+/// One queue of work, which runs in the order of these calls. A block may be used again as soon as its last use is queued.
+pub trait Driver: Send + Sync {
+    fn allocate(&self, bytes: usize) -> Result<Block>;
+
+    fn write(&self, block: &Block, bytes: &[u8]) -> Result<()>;
+
+    fn read(&self, block: &Block, offset: usize, into: &mut [u8]) -> Result<()>;
+
+    fn compile(&self, kernel: KernelDefinition, cache: &Cache) -> Result<Program>;
+
+    /// May run more cubes than it is asked for.
+    ///
+    /// # Safety
+    /// The blocks and parameters are the program's, and it stays within the blocks.
+    unsafe fn launch(&self, program: &Program, blocks: &[&Block], parameters: &[u32], cubes: usize) -> Result<()>;
+
+    fn flush(&self) -> Result<()>;
+
+    fn finish(&self) -> Result<()>;
+
+    fn is_lost(&self) -> bool;
+
+    /// Has the driver fail as it does when its device is lost.
+    #[cfg(test)]
+    fn lose(&self) {}
+}
+
+/// A driver's own form of a block or a program.
+fn own<T: Any>(object: &Block) -> Result<&T> {
+    object.downcast_ref().ok_or_else(|| status!(Internal, "a GPU was given an object of another driver"))
+}
+
+/// Declines the op, which then runs on the host.
+fn compile_error(error: impl std::fmt::Display) -> Status {
+    status!(Unimplemented, "a GPU kernel does not compile: {error}")
+}

@@ -1,0 +1,162 @@
+//! One `/device:GPU:N` of a session or an eager context.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use ferroflow_core::prelude::*;
+use ferroflow_proto::DeviceAttributes;
+use ferroflow_runtime::accelerator::{Accelerator, Activity, Fused};
+use parking_lot::Mutex;
+
+use crate::device::Device;
+use crate::kernels::{MAX_ELEMENTS, Operand, Shader, Storage};
+use crate::memory::{Account, Allocation, Elements};
+use crate::ops;
+
+/// The device's copy of a weight. It is kept with the weight, which may outlive the session that empties it.
+type Mirror = Mutex<Option<Arc<Allocation>>>;
+
+pub struct Gpu {
+    this: Weak<Gpu>,
+    pub account: Arc<Account>,
+    attributes: DeviceAttributes,
+    /// Whether products of floats may round their operands to TF32.
+    pub allows_tf32: bool,
+    mirrors: Mutex<Vec<Weak<Mirror>>>,
+}
+
+impl Gpu {
+    pub fn new(account: Arc<Account>, attributes: DeviceAttributes, allows_tf32: bool) -> Arc<Gpu> {
+        Arc::new_cyclic(|this| Gpu { this: this.clone(), account, attributes, allows_tf32, mirrors: Mutex::default() })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.account.device
+    }
+
+    pub fn launch(&self, shader: &impl Shader) -> Result<()> {
+        self.device().launch(shader)
+    }
+
+    fn storage(&self, dtype: DType, len: usize) -> Result<Storage> {
+        ensure!((1..=MAX_ELEMENTS).contains(&len), Unimplemented, "the GPU takes no tensor of {len} elements");
+        match dtype {
+            DType::Float => Ok(Storage::Float),
+            DType::Half if self.device().traits.has_half => Ok(Storage::Half),
+            DType::Bool => Ok(Storage::Bool),
+            DType::UInt32 => Ok(Storage::Index),
+            _ => bail!(Unimplemented, "the GPU does not compute with {dtype}"),
+        }
+    }
+
+    /// Where a tensor lies in this device's memory, if it does, and its offset in bytes.
+    pub fn place_of<'a>(&self, tensor: &'a Tensor) -> Option<(&'a Arc<Allocation>, usize)> {
+        let (memory, offset) = tensor.device_memory()?;
+        let Elements(allocation) = (memory as &dyn Any).downcast_ref()?;
+        Arc::ptr_eq(&allocation.account.device, &self.account.device).then_some((allocation, offset))
+    }
+
+    fn copy_in(&self, tensor: &Tensor) -> Result<Arc<Allocation>> {
+        let (bytes, allocation) = (tensor.bytes()?, self.account.allocate(tensor.byte_len())?);
+        self.device().driver()?.write(allocation.block(), bytes)?;
+        Activity::note(self.account.index, |activity| activity.uploaded_bytes += bytes.len());
+        Ok(allocation)
+    }
+
+    /// Copies a weight only once.
+    fn bring(&self, tensor: &Tensor) -> Result<(Arc<Allocation>, usize)> {
+        self.device().driver()?;
+        if let Some((allocation, offset)) = self.place_of(tensor) {
+            return Ok((allocation.clone(), offset));
+        }
+        let Some(mirror) = tensor.derived(&[self.device().serial], || Ok(Arc::<Mirror>::default()))? else {
+            return Ok((self.copy_in(tensor)?, 0));
+        };
+        let mut copy = mirror.lock();
+        if let Some(allocation) = &*copy {
+            return Ok((allocation.clone(), 0));
+        }
+        let allocation = copy.insert(self.copy_in(tensor)?).clone();
+        let mut mirrors = self.mirrors.lock();
+        if mirrors.len() == mirrors.capacity() {
+            mirrors.retain(|mirror| mirror.strong_count() > 0);
+        }
+        mirrors.push(Arc::downgrade(mirror));
+        Ok((allocation, 0))
+    }
+
+    /// A tensor's elements in order, for a kernel to read. One value from the host travels with the launch.
+    pub fn read(&self, tensor: &Tensor) -> Result<Operand> {
+        let storage = self.storage(tensor.dtype(), tensor.len())?;
+        if tensor.len() == 1 && storage != Storage::Index && self.place_of(tensor).is_none() {
+            return Ok(Operand::immediate(*tensor.cast(DType::Float)?.as_single("")?));
+        }
+        let (allocation, offset) = self.bring(tensor)?;
+        Ok(Operand::dense(allocation, storage, offset / tensor.dtype().size(), tensor.len()))
+    }
+
+    /// As [`read`](Self::read), repeated to fill a shape.
+    pub fn broadcast(&self, tensor: &Tensor, shape: &[usize]) -> Result<Operand> {
+        ensure!(*Shape::broadcast(tensor.shape(), shape)? == *shape, "{tensor} does not broadcast to {shape:?}");
+        self.read(tensor)?.strided(0, shape, &tensor.shape().broadcast_strides(shape.len()))
+    }
+
+    /// A new tensor, whose every element a kernel is to write through the operand.
+    pub fn output(&self, dtype: DType, shape: impl Into<Shape>) -> Result<(Tensor, Operand)> {
+        let shape = shape.into();
+        let len = checked_product(&shape)?;
+        let storage = self.storage(dtype, len)?;
+        let allocation = self.account.allocate(len * dtype.size())?;
+        let tensor = Tensor::on_device(dtype, shape, Box::new(Elements(allocation.clone())))?;
+        Ok((tensor, Operand::dense(allocation, storage, 0, len)))
+    }
+}
+
+impl Accelerator for Gpu {
+    fn attributes(&self) -> &DeviceAttributes {
+        &self.attributes
+    }
+
+    fn index(&self) -> u32 {
+        self.account.index
+    }
+
+    fn kernel(&self, node: &NodeInfo) -> Option<Box<dyn Kernel>> {
+        let (run, gpu) = (ops::find(node, self.device().traits.has_half)?, self.this.upgrade()?);
+        Some(Box::new(move |cx: &mut Context| cx.set_outputs(run(&gpu, cx)?)))
+    }
+
+    fn run_fused(&self, work: Fused) -> Result<Tensor> {
+        ops::run_fused(self, work)
+    }
+
+    fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
+        if self.place_of(tensor).is_some_and(|(allocation, _)| allocation.account.index == self.index()) {
+            return Ok(tensor.clone());
+        }
+        ensure!(!tensor.is_empty(), Unimplemented, "an empty tensor has nothing to copy");
+        let mut tensor = tensor.to_host()?;
+        // A client's true need not be 1.
+        if tensor.dtype() == DType::Bool && tensor.data::<bool>().is_err() {
+            tensor.data_mut::<bool>()?;
+        }
+        Tensor::on_device(tensor.dtype(), tensor.shape().clone(), Box::new(Elements(self.copy_in(&tensor)?)))
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.device().driver().map_or(Ok(()), |driver| driver.flush())
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.device().driver().map_or(Ok(()), |driver| driver.finish())
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if self.device().driver().is_ok() {
+            self.mirrors.get_mut().iter().filter_map(Weak::upgrade).for_each(|mirror| *mirror.lock() = None);
+            self.account.close();
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! How a kernel gets its arguments. Each launch packs them, and the first of its kind also declares them to CubeCL.
+
+use std::sync::Arc;
+
+use cubecl_core::ir::{ManagedVariable, UIntKind};
+use cubecl_core::prelude::*;
+use cubecl_core::{self as cubecl, BufferInfo, ScalarInfo};
+use ferroflow_tensor::{Result, ensure};
+
+use crate::driver::CUBE_THREADS;
+use crate::memory::Allocation;
+
+/// A kernel with its operands.
+pub trait Shader {
+    const NAME: &str;
+
+    /// Adds to the key whatever changes the code, and adds the parameters and blocks.
+    fn pack(&self, arguments: &mut Arguments);
+
+    /// Declares the same parameters and blocks in the same order, and then expands the kernel.
+    fn expand(&self, binder: &mut Binder);
+
+    fn cubes(&self) -> usize;
+}
+
+#[derive(Default)]
+pub struct Arguments {
+    pub key: Vec<u32>,
+    pub parameters: Vec<u32>,
+    pub blocks: Vec<Arc<Allocation>>,
+}
+
+impl Arguments {
+    pub fn of<S: Shader>(shader: &S) -> Arguments {
+        let mut arguments =
+            Arguments { key: S::NAME.bytes().map(u32::from).chain([0]).collect(), ..Default::default() };
+        shader.pack(&mut arguments);
+        arguments
+    }
+
+    pub fn sizes<const N: usize>(&mut self, sizes: [usize; N]) {
+        self.parameters.extend(sizes.map(|size| size as u32));
+    }
+}
+
+pub struct Binder {
+    pub scope: Scope,
+    parameters: Vec<u32>,
+    buffers: Vec<BufferInfo>,
+}
+
+impl Binder {
+    pub fn parameter(&mut self, value: u32) -> NativeExpand<u32> {
+        self.parameters.push(value);
+        self.scope.scalar(self.parameters.len() as u32 - 1, UIntKind::U32.into()).into()
+    }
+
+    pub fn sizes<const N: usize>(&mut self, sizes: [usize; N]) -> [NativeExpand<u32>; N] {
+        sizes.map(|size| self.parameter(size as u32))
+    }
+
+    pub fn block(&mut self, item: Type, is_written: bool) -> ManagedVariable {
+        let (id, visibility) =
+            (self.buffers.len() as u32, if is_written { Visibility::ReadWrite } else { Visibility::Read });
+        self.buffers.push(BufferInfo { id, item, visibility, has_extended_meta: false });
+        if is_written { self.scope.output(id, item) } else { self.scope.input(id, item) }
+    }
+
+    /// A list that the kernel unrolls.
+    pub fn sequence<T: CubeType, I>(
+        &mut self,
+        items: impl IntoIterator<Item = I>,
+        mut bind: impl FnMut(I, &mut Binder) -> T::ExpandType,
+    ) -> SequenceExpand<T> {
+        let mut sequence = Sequence::<T>::__expand_new(&mut self.scope);
+        for item in items {
+            let bound = bind(item, self);
+            sequence.__expand_push_method(&mut self.scope, bound);
+        }
+        sequence
+    }
+}
+
+/// CubeCL's `KernelBuilder` would look for a configuration file in the host's working folder.
+pub fn define<S: Shader>(shader: &S, arguments: &Arguments) -> Result<KernelDefinition> {
+    let mut binder = Binder { scope: Scope::root(false), parameters: Vec::new(), buffers: Vec::new() };
+    AddressType::U32.register(&mut binder.scope);
+    shader.expand(&mut binder);
+    let Binder { scope, parameters, buffers } = binder;
+    let agree = parameters == arguments.parameters && buffers.len() == arguments.blocks.len();
+    ensure!(agree, Internal, "the GPU kernel {} declares other arguments than it packs", S::NAME);
+    let scalars = vec![ScalarInfo { ty: UIntKind::U32.into(), count: parameters.len() }];
+    let settings = KernelSettings::default().cube_dim(CubeDim::new_1d(CUBE_THREADS as u32)).kernel_name(S::NAME);
+    Ok(KernelIntegrator::new(KernelExpansion { buffers, scalars, tensor_maps: Vec::new(), scope }).integrate(settings))
+}
+
+/// The number of this thread's cube.
+#[cube]
+pub fn cube_number() -> u32 {
+    CUBE_POS_Y * CUBE_COUNT_X + CUBE_POS_X
+}
+
+#[cube]
+pub fn thread_number() -> u32 {
+    cube_number() * comptime![CUBE_THREADS as u32] + UNIT_POS_X
+}

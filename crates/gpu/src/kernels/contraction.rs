@@ -1,0 +1,253 @@
+//! A sum of products over some axes of two tensors. With windows that may leave an image, this is every matrix product,
+//! convolution and pooling, forward and backward, in any layout and without a copy of an operand.
+
+use cubecl_core as cubecl;
+use cubecl_core::prelude::*;
+use ferroflow_tensor::{DType, Result, checked_product, ensure};
+
+use super::binding::{Arguments, Binder};
+use super::direct::{Combine, Direct};
+use super::formula::Formula;
+use super::operand::{Assignment, Operand, Target, View, bind_assignment, pack_all, pack_assignment, values_at};
+use super::rows::{Fold, Rows};
+use super::tiled::{Tile, Tiled};
+use super::walk::{Axis, Spot, SpotExpand, Walk};
+use super::{MAX_ELEMENTS, MAX_STEPS, tuning};
+use crate::gpu::Gpu;
+
+/// The operands of a contraction, as indices of `strides` and `starts`.
+pub(super) const A: usize = 0;
+pub(super) const B: usize = 1;
+pub(super) const OUT: usize = 2;
+
+#[derive(Clone, Copy, Default)]
+pub struct Dimension {
+    pub size: usize,
+    /// In the first factor, in the second and in the result.
+    pub strides: [isize; 3],
+    /// Along the rows and the columns of the first factor's image.
+    pub moves: [isize; 2],
+    /// Of a window, whose size seldom changes.
+    pub is_tap: bool,
+}
+
+impl Dimension {
+    pub fn new(size: usize, strides: [isize; 3]) -> Dimension {
+        Dimension { size, strides, ..Default::default() }
+    }
+}
+
+/// Terms whose row or column lies outside the first factor's image are left out.
+#[derive(Clone, Copy)]
+pub struct Image {
+    pub size: [usize; 2],
+    pub start: [isize; 2],
+}
+
+#[derive(Clone, Default)]
+pub struct Contraction {
+    /// The axes that both factors and the result have.
+    pub batch: Vec<Dimension>,
+    /// Those that the second factor lacks.
+    pub rows: Vec<Dimension>,
+    /// Those that the first factor lacks.
+    pub columns: Vec<Dimension>,
+    /// Those that are summed.
+    pub depth: Vec<Dimension>,
+    pub starts: [isize; 3],
+    pub image: Option<Image>,
+}
+
+/// A whole tensor of `len` elements, of which a contraction may write only some. Its formula takes the operands, whose
+/// walks follow the tensor's elements, and then the sum.
+#[derive(Clone)]
+pub struct Output {
+    pub target: Assignment,
+    pub operands: Vec<Operand>,
+    pub len: usize,
+}
+
+impl Output {
+    pub fn plain(target: Operand, len: usize) -> Output {
+        Output { target: (target, Formula::input(0)), operands: Vec::new(), len }
+    }
+}
+
+/// What both kernels are given. The depth is cut into parts of `chunk` terms, whose sums lie `output.len` apart.
+pub(super) struct Operands<'a> {
+    pub contraction: &'a Contraction,
+    pub factors: &'a [Operand; 2],
+    pub output: Output,
+    pub chunk: usize,
+}
+
+pub(super) fn count(dimensions: &[Dimension]) -> usize {
+    dimensions.iter().map(|dimension| dimension.size).product()
+}
+
+impl Contraction {
+    pub(super) fn kept(&self) -> impl Iterator<Item = &Dimension> {
+        self.batch.iter().chain(&self.rows).chain(&self.columns)
+    }
+
+    pub(super) fn walk(&self, dimensions: &[Dimension], operand: usize, fixes_taps: bool) -> Walk {
+        let axis = |dimension: &Dimension| {
+            let [y, x] = if operand == A && self.image.is_some() { dimension.moves } else { [0; 2] };
+            let is_fixed = fixes_taps && dimension.is_tap && dimension.size <= 7;
+            Axis { size: dimension.size, moves: [dimension.strides[operand], y, x], is_fixed }
+        };
+        dimensions.iter().map(axis).collect()
+    }
+
+    /// Within an image, it is the test of each term's row and column that keeps a kernel inside its operand.
+    fn check(&self, factors: &[Operand; 2], output: &Output, combine: Combine) -> Result<()> {
+        let all = Vec::from_iter(self.kept().chain(&self.depth).copied());
+        let follows_image =
+            |operand| self.image.is_some() && (operand == A || (operand == B && combine != Combine::Dot));
+        for (index, operand) in factors.iter().chain([&output.target.0]).enumerate() {
+            if !follows_image(index) && (index == OUT || count(&self.depth) > 0) {
+                operand.require(self.walk(&all, index, false).reach().map(|end| end + self.starts[index] as i128))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn multiply(&self, gpu: &Gpu, factors: &[Operand; 2], output: &Output) -> Result<()> {
+        self.combine(gpu, factors, output, Combine::Dot)
+    }
+
+    pub fn combine(&self, gpu: &Gpu, factors: &[Operand; 2], output: &Output, combine: Combine) -> Result<()> {
+        let depth = checked_product(&Vec::from_iter(self.depth.iter().map(|dimension| dimension.size)))?;
+        ensure!(depth <= MAX_ELEMENTS, Unimplemented, "the GPU cannot count {depth} terms");
+        self.check(factors, output, combine)?;
+        // A tile would be mostly empty.
+        if combine != Combine::Dot || count(&self.rows).min(count(&self.columns)) <= 4 || depth < 4 {
+            return self.run(gpu, factors, output, combine, None);
+        }
+        let tile =
+            tuning::choose(gpu, self, factors[A].storage, &|tile| self.run(gpu, factors, output, combine, Some(tile)))?;
+        self.run(gpu, factors, output, combine, Some(tile))
+    }
+
+    /// Cuts the depth where the result alone would leave most of a GPU idle, or where a thread would loop too long.
+    pub(super) fn run(
+        &self,
+        gpu: &Gpu,
+        factors: &[Operand; 2],
+        output: &Output,
+        combine: Combine,
+        tile: Option<Tile>,
+    ) -> Result<()> {
+        let (depth, len) = (count(&self.depth), self.kept().map(|dimension| dimension.size).product::<usize>());
+        let (wanted, least_chunk) = tile.map_or(((1 << 16) / len, 64), |tile| (128 / tile.count(self), 256));
+        let can_cut = combine == Combine::Dot && len == output.len;
+        let parts = if can_cut { wanted.min(depth / least_chunk).max(depth.div_ceil(MAX_STEPS)).max(1) } else { 1 };
+        let chunk = depth.div_ceil(parts).next_multiple_of(16).max(16);
+        ensure!(chunk <= MAX_STEPS, Unimplemented, "a sum of {depth} terms is too long for the GPU");
+        let launch = |output| {
+            let operands = Operands { contraction: self, factors, output, chunk };
+            match tile {
+                Some(tile) => gpu.launch(&Tiled::new(operands, tile)),
+                None => gpu.launch(&Direct::new(operands, combine)),
+            }
+        };
+        let parts = depth.div_ceil(chunk);
+        if parts <= 1 {
+            return launch(output.clone());
+        }
+        let (_, partial) = gpu.output(DType::Float, [parts, len])?;
+        launch(Output::plain(partial.clone(), len))?;
+        let mut inputs = vec![partial.strided(0, &[len, parts], &[1, len as isize])?];
+        inputs.extend(output.operands.iter().map(|operand| operand.clone().held(parts)));
+        let (target, formula) = output.target.clone();
+        let (passes, output) = (vec![(Fold::SUM, Formula::input(0))], (target, formula.after_inputs(1)));
+        Rows { inputs, passes, output, is_for_each_element: false, rows: len, len: parts }.run(gpu)
+    }
+}
+
+impl Operands<'_> {
+    pub fn parts(&self) -> usize {
+        count(&self.contraction.depth).div_ceil(self.chunk).max(1)
+    }
+
+    fn sizes(&self) -> [usize; 10] {
+        let Contraction { starts: [a, b, out], image, depth, .. } = self.contraction;
+        let Image { size: [height, width], start: [y, x] } = image.unwrap_or(Image { size: [0; 2], start: [0; 2] });
+        [
+            *a as usize,
+            *b as usize,
+            *out as usize,
+            y as usize,
+            x as usize,
+            height,
+            width,
+            count(depth),
+            self.chunk,
+            self.output.len,
+        ]
+    }
+
+    pub fn pack(&self, arguments: &mut Arguments) {
+        arguments.key.push(self.contraction.image.is_some().into());
+        self.factors.iter().for_each(|factor| factor.unwalked().pack(arguments));
+        pack_all(&self.output.operands, arguments);
+        pack_assignment(&self.output.target, arguments);
+        arguments.sizes(self.sizes());
+    }
+
+    pub fn bind(&self, binder: &mut Binder) -> TermsExpand {
+        let [a, b] = self.factors.each_ref().map(|factor| factor.unwalked().bind(binder));
+        let operands = binder.sequence(&self.output.operands, Operand::bind);
+        let target = bind_assignment(&self.output.target, binder);
+        let [a_start, b_start, out_start, y, x, height, width, depth, chunk, len] = binder.sizes(self.sizes());
+        let has_image = self.contraction.image.is_some();
+        let start = |position| SpotExpand { position, y: y.clone(), x: x.clone() };
+        let a =
+            FactorExpand { view: a, start: start(a_start), height: height.clone(), width: width.clone(), has_image };
+        let b = FactorExpand { view: b, start: start(b_start), height, width, has_image: false };
+        TermsExpand { a, b, operands, target, out_start, depth, chunk, len }
+    }
+}
+
+#[derive(CubeType)]
+pub struct Factor {
+    pub view: View,
+    pub start: Spot,
+    height: u32,
+    width: u32,
+    #[cube(comptime)]
+    has_image: bool,
+}
+
+#[cube]
+impl Factor {
+    pub fn has(&self, spot: &Spot) -> bool {
+        if comptime![self.has_image] { spot.y < self.height && spot.x < self.width } else { true.runtime() }
+    }
+}
+
+/// [`Operands`] in a kernel.
+#[derive(CubeType)]
+pub struct Terms {
+    pub a: Factor,
+    pub b: Factor,
+    operands: Sequence<View>,
+    pub target: Target,
+    pub out_start: u32,
+    pub depth: u32,
+    pub chunk: u32,
+    len: u32,
+}
+
+#[cube]
+impl Terms {
+    /// The position counts from the contraction's start.
+    pub fn put(&self, part: u32, position: u32, sum: f32) {
+        let position = self.out_start + position;
+        let mut sums = Sequence::<f32>::new();
+        sums.push(sum);
+        self.target
+            .view
+            .store(part * self.len + position, self.target.value(&values_at(&self.operands, position, &sums)));
+    }
+}

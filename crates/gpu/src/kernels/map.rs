@@ -1,0 +1,78 @@
+//! A thread for each element: arithmetic, broadcasting, and every strided copy.
+
+use cubecl_core as cubecl;
+use cubecl_core::prelude::*;
+use ferroflow_tensor::Result;
+
+use super::binding::{Arguments, Binder, Shader, thread_number};
+use super::operand::{
+    Assignment, Operand, Storage, Target, View, bind_assignment, pack_all, pack_assignment, values_at,
+};
+use crate::driver::CUBE_THREADS;
+use crate::gpu::Gpu;
+
+struct Map {
+    inputs: Vec<Operand>,
+    outputs: Vec<Assignment>,
+    count: usize,
+}
+
+/// Every walk has `count` elements. Bools are written only to one whole tensor.
+pub fn map(gpu: &Gpu, inputs: Vec<Operand>, outputs: Vec<Assignment>, count: usize) -> Result<()> {
+    gpu.launch(&Map { inputs, outputs, count })
+}
+
+impl Map {
+    fn writes_bools(&self) -> bool {
+        self.outputs[0].0.storage == Storage::Bool
+    }
+}
+
+impl Shader for Map {
+    const NAME: &str = "map_elements";
+
+    fn pack(&self, arguments: &mut Arguments) {
+        pack_all(&self.inputs, arguments);
+        self.outputs.iter().for_each(|output| pack_assignment(output, arguments));
+        arguments.sizes([self.count]);
+    }
+
+    fn expand(&self, binder: &mut Binder) {
+        let inputs = binder.sequence(&self.inputs, Operand::bind);
+        let outputs = binder.sequence(&self.outputs, bind_assignment);
+        let [count] = binder.sizes([self.count]);
+        let kernel = if self.writes_bools() { to_bools::expand } else { to_floats::expand };
+        kernel(&mut binder.scope, inputs, outputs, count);
+    }
+
+    fn cubes(&self) -> usize {
+        self.count.div_ceil(CUBE_THREADS * if self.writes_bools() { 4 } else { 1 })
+    }
+}
+
+#[cube]
+fn to_floats(inputs: &Sequence<View>, outputs: &Sequence<Target>, count: u32) {
+    let index = thread_number();
+    if index < count {
+        let values = values_at(inputs, index, &Sequence::new());
+        #[unroll]
+        for output in 0..outputs.len() {
+            outputs.index(output).put(index, &values);
+        }
+    }
+}
+
+/// A thread writes a word of four.
+#[cube]
+fn to_bools(inputs: &Sequence<View>, outputs: &Sequence<Target>, count: u32) {
+    let output = outputs.index(0usize);
+    let first = 4 * thread_number();
+    if first < count {
+        let mut word = 0u32;
+        for index in first..min(first + 4, count) {
+            let value = output.value(&values_at(inputs, index, &Sequence::new()));
+            word |= u32::cast_from(value) << (index % 4 * 8);
+        }
+        output.view.set_word(first / 4, word);
+    }
+}

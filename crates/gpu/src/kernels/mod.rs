@@ -1,0 +1,31 @@
+//! The kernels. There are only five, each of which is specialised by formulas and by the layouts of its operands. Sizes
+//! are parameters, so that a new batch size compiles nothing. All arithmetic is in `f32`, and all indices in `u32`.
+
+mod binding;
+mod collect;
+mod contraction;
+mod direct;
+mod formula;
+mod functions;
+mod map;
+mod operand;
+mod rows;
+mod tiled;
+mod tuning;
+mod walk;
+
+pub use self::binding::{Arguments, Shader, define};
+pub use self::collect::Collect;
+pub use self::contraction::{Contraction, Dimension, Image, Output};
+pub use self::direct::Combine;
+pub use self::formula::{Formula, Function};
+pub use self::map::map;
+pub use self::operand::{Operand, Storage};
+pub use self::rows::{Fold, Rows, reduce};
+pub use self::tuning::Tuner;
+
+/// The most elements of a tensor, or of anything else that a kernel counts.
+pub const MAX_ELEMENTS: usize = i32::MAX as usize;
+/// The most steps of one thread's loop. Lavapipe cuts a thread's loops short after 65,535 steps in all, and a
+/// desktop's watchdog ends a kernel that runs for seconds.
+pub const MAX_STEPS: usize = 16384;

@@ -1,0 +1,244 @@
+//! A contraction as a matrix product in tiles. A cube brings a slab of each factor into shared memory, and multiplies
+//! them there, in registers or on tensor cores, while it fetches the next slabs.
+
+mod cores;
+mod registers;
+
+use cubecl_core as cubecl;
+use cubecl_core::prelude::*;
+use ferroflow_tensor::f16;
+
+use self::cores::TensorCores;
+use self::registers::Registers;
+use super::binding::{Arguments, Binder, Shader, cube_number};
+use super::contraction::{A, B, Contraction, Factor, OUT, Operands, Terms, count};
+use super::walk::{Path, Spot, Walk};
+
+/// The lines of a slab, and the threads that fetch one line.
+const SIDE: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cores {
+    None,
+    Half,
+    Tf32,
+}
+
+/// What one cube computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tile {
+    pub rows: u32,
+    pub columns: u32,
+    pub cores: Cores,
+}
+
+impl Tile {
+    fn grid(self, contraction: &Contraction) -> [usize; 2] {
+        [
+            count(&contraction.rows).div_ceil(self.rows as usize),
+            count(&contraction.columns).div_ceil(self.columns as usize),
+        ]
+    }
+
+    pub fn count(self, contraction: &Contraction) -> usize {
+        count(&contraction.batch) * self.grid(contraction).iter().product::<usize>()
+    }
+}
+
+pub(super) struct Tiled<'a> {
+    operands: Operands<'a>,
+    tile: Tile,
+    /// For each operand, over the batch and the two axes of its matrix.
+    walks: [[Walk; 3]; 3],
+}
+
+impl<'a> Tiled<'a> {
+    pub fn new(operands: Operands<'a>, tile: Tile) -> Tiled<'a> {
+        let contraction @ Contraction { batch, rows, columns, depth, .. } = operands.contraction;
+        let axes = [(A, rows, depth), (B, columns, depth), (OUT, rows, columns)];
+        let walks = axes
+            .map(|(operand, outer, inner)| [batch, outer, inner].map(|axes| contraction.walk(axes, operand, false)));
+        Tiled { operands, tile, walks }
+    }
+
+    fn sizes(&self) -> [usize; 8] {
+        let contraction = self.operands.contraction;
+        let [row_tiles, column_tiles] = self.tile.grid(contraction);
+        let [a_runs_deep, b_runs_deep] = [A, B].map(|factor| self.walks[factor][2].ends_densely().into());
+        let [batch, rows, columns] =
+            [&contraction.batch, &contraction.rows, &contraction.columns].map(|axes| count(axes));
+        [batch, rows, columns, row_tiles, column_tiles, self.cubes(), a_runs_deep, b_runs_deep]
+    }
+}
+
+impl Shader for Tiled<'_> {
+    const NAME: &'static str = "multiply_tiles";
+
+    fn pack(&self, arguments: &mut Arguments) {
+        arguments.key.extend([self.tile.rows, self.tile.columns, self.tile.cores as u32]);
+        self.operands.pack(arguments);
+        self.walks.as_flattened().iter().for_each(|walk| walk.pack(arguments));
+        arguments.sizes(self.sizes());
+    }
+
+    fn expand(&self, binder: &mut Binder) {
+        let terms = self.operands.bind(binder);
+        let [a, b, out] = self.walks.each_ref().map(|walks| {
+            let [batch, outer, inner] = walks.each_ref().map(|walk| walk.bind(binder));
+            LayoutExpand { batch, outer, inner }
+        });
+        let [batch, rows, columns, row_tiles, column_tiles, cubes, a_runs_deep, b_runs_deep] =
+            binder.sizes(self.sizes());
+        let sizes = SizesExpand { batch, rows, columns, row_tiles, column_tiles, cubes, a_runs_deep, b_runs_deep };
+        let kernel = match self.tile.cores {
+            Cores::None => multiply_tiles::expand::<Registers>,
+            Cores::Half => multiply_tiles::expand::<TensorCores<f16>>,
+            Cores::Tf32 => multiply_tiles::expand::<TensorCores<tf32>>,
+        };
+        kernel(&mut binder.scope, terms, a, b, out, sizes, self.tile);
+    }
+
+    fn cubes(&self) -> usize {
+        self.tile.count(self.operands.contraction) * self.operands.parts()
+    }
+}
+
+#[derive(CubeType)]
+struct Layout {
+    batch: Path,
+    outer: Path,
+    inner: Path,
+}
+
+#[derive(CubeType)]
+struct Sizes {
+    batch: u32,
+    rows: u32,
+    columns: u32,
+    row_tiles: u32,
+    column_tiles: u32,
+    cubes: u32,
+    /// Whether a factor's neighbours in memory lie along the depth, which is then how threads fetch it.
+    a_runs_deep: u32,
+    b_runs_deep: u32,
+}
+
+/// One thread's share of a factor's slabs: on one line, every sixteenth group of four rows or columns.
+#[derive(CubeType)]
+struct Share {
+    starts: Sequence<Spot>,
+    are_there: Sequence<bool>,
+    line: u32,
+    lane: u32,
+    fetched: Array<f32>,
+}
+
+#[cube]
+impl Share {
+    fn new(origin: &Spot, layout: &Layout, first: u32, end: u32, runs_deep: u32, #[comptime] side: u32) -> Share {
+        let line = select(runs_deep == 1, UNIT_POS_X % SIDE, UNIT_POS_X / SIDE);
+        let lane = select(runs_deep == 1, UNIT_POS_X / SIDE, UNIT_POS_X % SIDE);
+        let count = comptime![4 * side.div_ceil(4 * SIDE)];
+        let mut starts = Sequence::<Spot>::new();
+        let mut are_there = Sequence::<bool>::new();
+        #[unroll]
+        for index in 0..count {
+            let outer = first + 4 * lane + comptime![index / 4 * 4 * SIDE + index % 4];
+            starts.push(origin.plus(&layout.outer.locate(outer)));
+            are_there.push(outer < min(end, first + side));
+        }
+        Share { starts, are_there, line, lane, fetched: Array::<f32>::new(comptime![count as usize]) }
+    }
+
+    fn fetch(&mut self, factor: &Factor, layout: &Layout, first: u32, end: u32) {
+        let term = first + self.line;
+        let along = layout.inner.locate(term);
+        #[unroll]
+        for index in 0..self.starts.len() {
+            let spot = self.starts.index(index).plus(&along);
+            let mut value = 0f32;
+            if term < end && *self.are_there.index(index) && factor.has(&spot) {
+                value = factor.view.load(spot.position);
+            }
+            self.fetched[index] = value;
+        }
+    }
+}
+
+/// The place of a cube's tile in the result.
+#[derive(CubeType)]
+struct Place {
+    part: u32,
+    start: u32,
+    row: u32,
+    column: u32,
+    rows: u32,
+    columns: u32,
+}
+
+#[cube]
+impl Place {
+    fn put(&self, terms: &Terms, out: &Layout, row: u32, column: u32, sum: f32) {
+        if self.row + row < self.rows && self.column + column < self.columns {
+            let within = out.outer.locate(self.row + row).position + out.inner.locate(self.column + column).position;
+            terms.put(self.part, self.start + within, sum);
+        }
+    }
+}
+
+/// Holds a cube's slabs and sums.
+#[cube]
+trait Engine: CubeType + Sized {
+    fn new(#[comptime] tile: Tile) -> Self;
+
+    fn lay_down(this: &mut Self, a: &Share, b: &Share, #[comptime] tile: Tile);
+
+    /// Adds the product of the slabs to the sums.
+    fn multiply(this: &mut Self, #[comptime] tile: Tile);
+
+    fn put(this: &Self, terms: &Terms, out: &Layout, place: &Place, #[comptime] tile: Tile);
+}
+
+#[cube]
+fn multiply_tiles<E: Engine>(
+    terms: &Terms,
+    a: &Layout,
+    b: &Layout,
+    out: &Layout,
+    sizes: &Sizes,
+    #[comptime] tile: Tile,
+) {
+    let cube = cube_number();
+    let matrix = cube / sizes.column_tiles / sizes.row_tiles;
+    let batch = matrix % sizes.batch;
+    // A cube too many has no rows and no columns.
+    let place = Place {
+        part: matrix / sizes.batch,
+        start: out.batch.locate(batch).position,
+        row: cube / sizes.column_tiles % sizes.row_tiles * tile.rows,
+        column: cube % sizes.column_tiles * tile.columns,
+        rows: select(cube < sizes.cubes, sizes.rows, 0u32),
+        columns: select(cube < sizes.cubes, sizes.columns, 0u32),
+    };
+    let a_origin = terms.a.start.plus(&a.batch.locate(batch));
+    let b_origin = terms.b.start.plus(&b.batch.locate(batch));
+    let mut a_share = Share::new(&a_origin, a, place.row, place.rows, sizes.a_runs_deep, tile.rows);
+    let mut b_share = Share::new(&b_origin, b, place.column, place.columns, sizes.b_runs_deep, tile.columns);
+    let mut engine = E::new(tile);
+
+    let first = min(place.part * terms.chunk, terms.depth);
+    let end = min(first + terms.chunk, terms.depth);
+    let mut next = first;
+    while next < end + SIDE {
+        a_share.fetch(&terms.a, a, next, end);
+        b_share.fetch(&terms.b, b, next, end);
+        if next > first {
+            E::multiply(&mut engine, tile);
+        }
+        sync_cube();
+        E::lay_down(&mut engine, &a_share, &b_share, tile);
+        sync_cube();
+        next += SIDE;
+    }
+    E::put(&engine, terms, out, &place, tile);
+}

@@ -1,0 +1,16 @@
+//! The GPU device. Its kernels are written once in CubeCL, and run through CUDA, Vulkan, Metal or DirectX 12.
+//!
+//! `ops` turns a node into launches of the few general kernels in `kernels`, which a `driver` compiles and queues.
+
+mod cache;
+mod device;
+mod discovery;
+mod driver;
+mod gpu;
+mod kernels;
+mod memory;
+mod ops;
+#[cfg(test)]
+mod tests;
+
+pub use self::discovery::find;

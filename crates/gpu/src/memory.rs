@@ -1,0 +1,149 @@
+//! A device's memory: blocks that are kept for reuse, and each session's account of what it holds.
+
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use ferroflow_runtime::accelerator::Activity;
+use ferroflow_tensor::{Code, DeviceMemory, Result, ensure, status};
+
+use crate::device::Device;
+use crate::driver::Block;
+
+/// The blocks that no tensor holds, by size.
+#[derive(Default)]
+pub struct Spare {
+    blocks: BTreeMap<usize, Vec<Block>>,
+    pub bytes: usize,
+}
+
+/// What one `/device:GPU:N` of a session holds.
+pub struct Account {
+    pub device: Arc<Device>,
+    pub index: u32,
+    limit: usize,
+    used: AtomicUsize,
+    peak: AtomicUsize,
+    /// Once the session is gone, a tensor that outlives it leaves no spare block behind.
+    is_closed: AtomicBool,
+}
+
+pub struct Allocation {
+    block: Option<ManuallyDrop<Block>>,
+    size: usize,
+    pub account: Arc<Account>,
+}
+
+/// Eight sizes to each doubling, so that tensors of about one size share blocks.
+fn block_size(bytes: usize) -> usize {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 16).max(256))
+}
+
+impl Account {
+    pub fn new(device: Arc<Device>, index: u32, limit: usize) -> Arc<Account> {
+        let (used, peak, is_closed) = Default::default();
+        Arc::new(Account { device, index, limit, used, peak, is_closed })
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    /// Declines what is too large for one of the device's buffers, which the host may still have room for.
+    pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Arc<Allocation>> {
+        let (driver, most) = (self.device.driver()?, self.device.traits.max_block_bytes / 4 * 4);
+        ensure!(bytes <= most, Unimplemented, "{bytes} bytes do not fit in a buffer of the GPU");
+        let size = block_size(bytes).min(most);
+        let exhausted = |reason: &str| {
+            let (index, used) = (self.index, self.used_bytes());
+            status!(
+                ResourceExhausted,
+                "OOM when allocating {bytes} bytes on GPU:{index}, where {used} are in use: {reason}"
+            )
+        };
+        let charged =
+            self.used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(size).filter(|&used| used <= self.limit));
+        let used = size + charged.map_err(|_| exhausted(&format!("the limit is {}", self.limit)))?;
+        let peak = self.peak.fetch_max(used, Relaxed).max(used);
+        let mut allocation = Allocation { block: None, size, account: self.clone() };
+
+        let mut spare = self.device.spare.lock();
+        let reused = spare.blocks.get_mut(&size).and_then(Vec::pop).inspect(|_| spare.bytes -= size);
+        // Spare blocks that serve no request must not pile up as shapes change.
+        let is_wasteful = spare.bytes > (4 * peak).max(64 << 20).min(self.limit - used);
+        drop(spare);
+        let block = match reused {
+            Some(block) => Ok(block),
+            None if is_wasteful => self.release_spare().and_then(|()| driver.allocate(size)),
+            None => driver.allocate(size).or_else(|_| self.release_spare().and_then(|()| driver.allocate(size))),
+        };
+        let block = block.map_err(|status| match status.code() {
+            Code::ResourceExhausted => exhausted(status.message()),
+            _ => status,
+        });
+        allocation.block = Some(ManuallyDrop::new(block?));
+        Ok(Arc::new(allocation))
+    }
+
+    /// A driver frees a block when the work that used it has ended, so this waits.
+    fn release_spare(&self) -> Result<()> {
+        let driver = self.device.driver()?;
+        let spare = std::mem::take(&mut *self.device.spare.lock());
+        driver.flush()?;
+        drop(spare);
+        driver.finish()
+    }
+
+    pub fn close(&self) {
+        self.is_closed.store(true, Relaxed);
+        _ = self.release_spare();
+    }
+}
+
+impl Allocation {
+    pub fn block(&self) -> &Block {
+        self.block.as_ref().expect("only a failed allocation has no block")
+    }
+
+    /// The bytes that a kernel may touch.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let Account { device, used, is_closed, .. } = &*self.account;
+        used.fetch_sub(self.size, Relaxed);
+        // A forked child leaves the block alone.
+        let (Some(block), Ok(driver)) = (self.block.take(), device.driver()) else { return };
+        let block = ManuallyDrop::into_inner(block);
+        if is_closed.load(Relaxed) {
+            drop(block);
+            _ = driver.finish();
+            return;
+        }
+        let mut spare = device.spare.lock();
+        spare.bytes += self.size;
+        spare.blocks.entry(self.size).or_default().push(block);
+    }
+}
+
+/// What a tensor on a GPU holds.
+pub struct Elements(pub Arc<Allocation>);
+
+impl DeviceMemory for Elements {
+    fn device_index(&self) -> u32 {
+        self.0.account.index
+    }
+
+    fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        let Account { device, index, .. } = &*self.0.account;
+        if into.is_empty() {
+            return Ok(());
+        }
+        Activity::note(*index, |activity| activity.downloaded_bytes += into.len());
+        device.driver()?.read(self.0.block(), offset, into)
+    }
+}
