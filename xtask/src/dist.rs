@@ -17,10 +17,11 @@ pub struct DistOptions {
     /// A folder in which the libraries and the tool are already built.
     pub built: Option<PathBuf>,
     pub check: bool,
+    pub has_gpu: bool,
 }
 
 pub fn dist(options: &DistOptions) -> Result<()> {
-    let target = Target::new(options.target.as_deref())?;
+    let target = Target::new(options.target.as_deref())?.with_gpu(options.has_gpu);
     let built = options.built.clone().map_or_else(|| build(&target, &options.profile), Ok)?;
     let archive = pack(&built, &target, &options.profile)?;
     if options.check { check(&archive, &target) } else { Ok(()) }
@@ -38,7 +39,8 @@ pub fn build(target: &Target, profile: &str) -> Result<PathBuf> {
 
 pub fn pack(built: &Path, machine: &Target, profile: &str) -> Result<PathBuf> {
     let suffix = if profile == "release" { String::new() } else { format!("-{profile}") };
-    let name = format!("ferroflow-{}-{}{suffix}", env!("CARGO_PKG_VERSION"), machine.triple);
+    let product = if machine.has_gpu { "ferroflow-gpu" } else { "ferroflow" };
+    let name = format!("{product}-{}-{}{suffix}", env!("CARGO_PKG_VERSION"), machine.triple);
     let tree = target().join("dist").join(name);
     if tree.exists() {
         fs::remove_dir_all(&tree)?;

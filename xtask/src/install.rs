@@ -19,8 +19,8 @@ const ALIASES: [(&str, &[&str]); 3] = [
     ("libtensorflow_cc", &[".2"]),
 ];
 
-pub fn install(prefix: &Path, built: Option<PathBuf>) -> Result<()> {
-    let (prefix, target) = (std::path::absolute(prefix)?, Target::new(None)?);
+pub fn install(prefix: &Path, built: Option<PathBuf>, has_gpu: bool) -> Result<()> {
+    let (prefix, target) = (std::path::absolute(prefix)?, Target::new(None)?.with_gpu(has_gpu));
     let built = built.map_or_else(|| target.build("release"), Ok)?;
     write_tree(&built, &prefix, &prefix.join("share/doc/ferroflow"), &target)?;
     println!("Installed Ferroflow in {}", prefix.display());
@@ -82,7 +82,7 @@ pub fn write_tree(built: &Path, prefix: &Path, docs: &Path, target: &Target) -> 
     for name in ["LICENSE", "NOTICE"] {
         copy(&root().join(name), &docs.join(name))?;
     }
-    write(&docs.join("THIRD_PARTY_LICENSES"), third_party_licences(&target.triple)?.as_bytes())
+    write(&docs.join("THIRD_PARTY_LICENSES"), third_party_licences(target)?.as_bytes())
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

@@ -8,13 +8,17 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::workspace::{PRODUCTS, cargo, output};
+use crate::targets::Target;
+use crate::workspace::{GPU_FEATURES, PRODUCTS, cargo, output};
 
 const FILE_NAMES: [&str; 6] = ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE", "UNLICENSE"];
 
-pub fn third_party_licences(triple: &str) -> Result<String> {
+pub fn third_party_licences(target: &Target) -> Result<String> {
+    let (triple, features) = (&*target.triple, target.has_gpu.then_some(GPU_FEATURES));
     let mut tree = cargo();
-    tree.args(["tree", "--edges", "normal,no-proc-macro", "--prefix", "none", "--target", triple]).args(PRODUCTS);
+    tree.args(["tree", "--edges", "normal,no-proc-macro", "--prefix", "none", "--target", triple])
+        .args(PRODUCTS)
+        .args(features);
     let tree = output(&mut tree)?;
     let used: BTreeSet<_> = tree.lines().map(|line| Vec::from_iter(line.split(' ').take(2)).join(" ")).collect();
     let metadata = output(cargo().args(["metadata", "--format-version", "1", "--filter-platform", triple]))?;

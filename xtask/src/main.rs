@@ -5,6 +5,7 @@ mod cluster;
 mod dist;
 mod from_git;
 mod glibc;
+mod gpu;
 mod headers;
 mod install;
 mod licences;
@@ -28,8 +29,10 @@ usage: cargo xtask COMMAND
   demo                  classify handwritten digits from a C program
       --cluster         train with a parameter server and two workers instead, on loopback
   install --prefix DIR  build the release library and the tool, and install them with the headers
+      --features gpu    with the GPU device
       --built DIR       from the libraries and the tool that are already built in DIR
   dist                  pack the same as an archive in target/dist
+      --features gpu    with the GPU device, as an archive of its own
       --target TRIPLE   for this target; Linux needs cargo-zigbuild, and gets glibc 2.17
       --profile NAME    with this profile of cargo's, and not release
       --built DIR       from the libraries and the tool that are already built in DIR
@@ -53,7 +56,10 @@ usage: cargo xtask COMMAND
       --valgrind        run only the C programs, under Valgrind
       --reference DIR   run only the C programs, against TensorFlow's own DIR/lib and DIR/include, and then
                         the cluster tests with its servers and with DIR/venv/bin/python as the client
-      --library DIR     run only the C programs, against a Ferroflow library that is already built in DIR";
+      --library DIR     run only the C programs, against a Ferroflow library that is already built in DIR
+  test-gpu              test the GPU device on this machine's GPU, or on a software one such as lavapipe
+      --mock-cuda       on a stand-in for CUDA instead; needs g++ 12, and installs NVRTC from PyPI under target/
+      --models DIR      also check where resnet50, minilm and train_cnn run, from DIR/NAME/model";
 
 fn main() -> Result<()> {
     let mut args = pico_args::Arguments::from_env();
@@ -73,8 +79,8 @@ fn main() -> Result<()> {
         }
         Some("install") => {
             let prefix: PathBuf = args.value_from_str("--prefix")?;
-            let built = args.opt_value_from_str("--built")?;
-            Box::new(move || install::install(&prefix, built))
+            let (built, has_gpu) = (args.opt_value_from_str("--built")?, has_gpu(&mut args)?);
+            Box::new(move || install::install(&prefix, built, has_gpu))
         }
         Some("dist") => {
             let options = dist::DistOptions {
@@ -82,6 +88,7 @@ fn main() -> Result<()> {
                 profile: profile(&mut args)?,
                 built: args.opt_value_from_str("--built")?,
                 check: args.contains("--check"),
+                has_gpu: has_gpu(&mut args)?,
             };
             Box::new(move || dist::dist(&options))
         }
@@ -105,12 +112,23 @@ fn main() -> Result<()> {
             };
             Box::new(move || programs::test(&options))
         }
+        Some("test-gpu") => {
+            let (mocks_cuda, models) = (args.contains("--mock-cuda"), args.opt_value_from_str("--models")?);
+            Box::new(move || gpu::test(mocks_cuda, models))
+        }
         _ => bail!("{USAGE}"),
     };
     if let Some(extra) = args.finish().first() {
         bail!("unexpected argument {}\n{USAGE}", extra.display());
     }
     task()
+}
+
+fn has_gpu(args: &mut pico_args::Arguments) -> Result<bool> {
+    match args.opt_value_from_str::<_, String>("--features")?.as_deref() {
+        Some(other) if other != "gpu" => bail!("the only feature is gpu, not {other}"),
+        feature => Ok(feature.is_some()),
+    }
 }
 
 fn profile(args: &mut pico_args::Arguments) -> Result<String> {

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Result, bail};
 
 use crate::wine;
-use crate::workspace::{PRODUCTS, cargo, in_workspace, link, output, run, target};
+use crate::workspace::{GPU_FEATURES, PRODUCTS, cargo, in_workspace, link, output, run, target};
 
 /// The oldest glibc that a library built with `--target` runs on.
 pub const GLIBC: [u32; 2] = [2, 17];
@@ -53,6 +53,8 @@ pub enum Language {
 
 pub struct Target {
     pub triple: String,
+    /// Whether the library and the tool are built with the GPU device.
+    pub has_gpu: bool,
     pub system: System,
     host: String,
     /// Whether the triple was asked for. If not, the build is cargo's plain one, for this machine's own C library.
@@ -75,7 +77,7 @@ impl Target {
                  unknown-linux-musl, apple-darwin or pc-windows-gnu"
             ),
         };
-        Ok(Self { triple, system, host, named, cpu: None })
+        Ok(Self { triple, system, host, named, cpu: None, has_gpu: false })
     }
 
     pub fn on_cpu(self, cpu: &'static str) -> Self {
@@ -94,6 +96,10 @@ impl Target {
         self.system == System::Linux && (self.cpu.is_some() || self.architecture() != env::consts::ARCH)
     }
 
+    pub fn with_gpu(self, has_gpu: bool) -> Self {
+        Self { has_gpu, ..self }
+    }
+
     pub fn is_under_wine(&self) -> bool {
         self.system == System::Windows && !cfg!(windows)
     }
@@ -106,7 +112,7 @@ impl Target {
     /// A cargo command for the library and the tool.
     pub fn cargo(&self, subcommand: &str, profile: &str) -> Command {
         let mut command = if self.is_linked_by_zig() { zigbuild() } else { cargo() };
-        command.args([subcommand, "--profile", profile]).args(PRODUCTS);
+        command.args([subcommand, "--profile", profile]).args(PRODUCTS).args(self.has_gpu.then_some(GPU_FEATURES));
         if self.is_linked_by_zig() && !self.is_musl() {
             command.arg(format!("--target={}.{}.{}", self.triple, GLIBC[0], GLIBC[1]));
         } else if self.named {

@@ -15,6 +15,8 @@ use anyhow::{Context, Result, ensure};
 /// The library and the tool. One invocation builds both, since two would give shared crates different features.
 pub const PRODUCTS: [&str; 4] = ["--package", "ferroflow-ffi", "--package", "ferroflow-cli"];
 
+pub const GPU_FEATURES: &str = "--features=ferroflow-ffi/gpu,ferroflow-cli/gpu";
+
 /// Cargo names the package's folder when it runs xtask, which stays right if the checkout has moved since the build.
 pub fn root() -> &'static Path {
     static PACKAGE: LazyLock<PathBuf> =

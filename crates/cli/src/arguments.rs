@@ -4,13 +4,16 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use crate::devices::{self, Device};
+
 const EXAMPLES: &str = "\
 Examples:
   ferroflow inspect my_model
   ferroflow check frozen.pb
   ferroflow run my_model --input images=batch.npy --save results.npz
   ferroflow bench my_model --shape images=1,224,224,3 --against /usr/local/lib/libtensorflow.so.2
-  ferroflow profile my_model --trace trace.json
+  ferroflow profile my_model --device gpu --trace trace.json
+  ferroflow devices
   ferroflow serve --cluster cluster.json --job worker --task 1
 
 Exit codes:
@@ -39,6 +42,9 @@ pub enum Command {
     /// Say whether Ferroflow can run a model, and name each op that is missing
     #[command(after_help = "Example:\n  ferroflow check frozen.pb")]
     Check(ModelChoice),
+    /// List the CPU and the GPUs that models can run on
+    #[command(after_help = "Example:\n  ferroflow devices --json")]
+    Devices,
     /// Run a model once, on arrays from NumPy files
     #[command(after_help = "Example:\n  ferroflow run my_model --input images=batch.npy --save results.npz")]
     Run {
@@ -101,6 +107,9 @@ pub struct Call {
     /// The threads that a run may use [default: one for each CPU]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub threads: Option<u16>,
+    /// Where to run: cpu, gpu or gpu:N [default: the first GPU if there is one]
+    #[arg(long, value_parser = devices::parse)]
+    pub device: Option<Device>,
 }
 
 /// A call that is repeated, with made-up values for the inputs that have no file.

@@ -55,10 +55,10 @@ impl Measurement {
 
 pub fn bench(trial: &Trial, against: Option<&Path>, tolerance: f64) -> Result<Report> {
     let progress = spinner("Loading");
-    let (model, threads) = (Model::read(&trial.call.model)?, trial.call.threads);
+    let (model, config) = (Model::read(&trial.call.model)?, config(trial.call.threads, trial.call.device)?);
     let unloadable = |error| Exit::BadFile.because(format_args!("cannot use that library: {error:#}"));
     let other = against.map(OtherLibrary::open).transpose().map_err(unloadable)?;
-    let (session, load) = timed(|| Ok(model.load(threads)?))?;
+    let (session, load) = timed(|| Ok(model.load(&config)?))?;
     let workload = Workload::new(&model, &session, &trial.call, Some(&trial.shapes))?;
     drop(progress);
     let run = workload.runner(&session)?;
@@ -72,7 +72,7 @@ pub fn bench(trial: &Trial, against: Option<&Path>, tolerance: f64) -> Result<Re
     let name = format!("libtensorflow {}", other.version());
     let measure = || {
         let progress = spinner("Loading in the other library");
-        let (session, load) = timed(|| other.load(&model.source, &config(threads)))?;
+        let (session, load) = timed(|| other.load(&model.source, &config))?;
         drop(progress);
         Measurement::take(name.clone(), load, trial.runs, session.runner(&workload)?)
     };

@@ -54,7 +54,8 @@ pub fn check(choice: &ModelChoice) -> Result<Report> {
 
 /// Loads the model and compiles a plan for each signature, which makes its kernels. No signature is run.
 fn prepare(model: &Model) -> Result<()> {
-    let session = model.load(Some(1)).context("it does not load")?;
+    let session =
+        model.load(&crate::model::config(Some(1), Some(crate::devices::Device::Cpu))?).context("it does not load")?;
     for (name, signature) in model.signatures.iter().filter(|(_, signature)| !signature.outputs.is_empty()) {
         // Two keys may stand for one tensor.
         let names = |tensors: &'_ BTreeMap<String, TensorSpec>| {

@@ -4,6 +4,7 @@ mod arguments;
 mod arrays;
 mod bench;
 mod check;
+mod devices;
 mod inspect;
 mod model;
 mod other_library;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Inspect(model) => inspect::inspect(&model),
         Command::Check(model) => check::check(&model),
+        Command::Devices => devices::devices(),
         Command::Run { call, save } => run::run(&call, save.as_deref()),
         Command::Bench { trial, against, tolerance } => bench::bench(&trial, against.as_deref(), tolerance),
         Command::Profile { trial, trace } => profile::profile(&trial, trace.as_deref()),

@@ -11,6 +11,7 @@ use ferroflow_proto::tensor_info::Encoding;
 use ferroflow_proto::{self as proto, Bytes, GraphDef, Message, MetaGraphDef, NodeDef, TensorInfo};
 
 use crate::arguments::ModelChoice;
+use crate::devices::Device;
 use crate::report::{Exit, listed};
 
 pub const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -73,9 +74,9 @@ impl Model {
     }
 
     /// For a SavedModel, this restores its variables and runs its initializer.
-    pub fn load(&self, threads: Option<u16>) -> ferroflow::Result<Session> {
+    pub fn load(&self, config: &[u8]) -> ferroflow::Result<Session> {
         let mut options = SessionOptions::default();
-        options.set_config(&config(threads))?;
+        options.set_config(config)?;
         match &self.source {
             Source::Saved { folder, tags } => {
                 let tags = Vec::from_iter(tags.iter().map(String::as_str));
@@ -96,15 +97,16 @@ impl Model {
 }
 
 /// A serialized `ConfigProto`. Placement is soft, since a model that was trained on a GPU may still ask for one.
-pub fn config(threads: Option<u16>) -> Vec<u8> {
+pub fn config(threads: Option<u16>, device: Option<Device>) -> Result<Vec<u8>> {
     let threads = threads.map_or(0, i32::from);
-    let config = proto::ConfigProto {
+    let mut config = proto::ConfigProto {
         intra_op_parallelism_threads: threads,
         inter_op_parallelism_threads: threads,
         allow_soft_placement: true,
         ..Default::default()
     };
-    config.encode_to_vec()
+    device.into_iter().try_for_each(|device| device.select(&mut config))?;
+    Ok(config.encode_to_vec())
 }
 
 pub fn function_name(function: &proto::FunctionDef) -> &str {

@@ -1,7 +1,7 @@
 //! `ferroflow profile`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use ferroflow_proto::{NodeExecStats, RunMetadata};
 use serde_json::{Value, json};
 
 use crate::arguments::Trial;
-use crate::model::Model;
+use crate::model::{Model, config};
 use crate::report::{Exit, Report};
 use crate::timing::{milliseconds, repeat, spinner, warm_up};
 use crate::workload::Workload;
@@ -20,7 +20,7 @@ const SLOWEST_NODES: usize = 10;
 pub fn profile(trial: &Trial, trace: Option<&Path>) -> Result<Report> {
     let progress = spinner("Loading");
     let model = Model::read(&trial.call.model)?;
-    let session = model.load(trial.call.threads)?;
+    let session = model.load(&config(trial.call.threads, trial.call.device)?)?;
     let workload = Workload::new(&model, &session, &trial.call, Some(&trial.shapes))?;
     let run = workload.runner(&session)?;
     run(None)?;
@@ -29,12 +29,20 @@ pub fn profile(trial: &Trial, trace: Option<&Path>) -> Result<Report> {
 
     // Every run of a plan reports the same steps, but for those on branches that it did not take.
     let (mut nodes, mut last) = (BTreeMap::<(String, String), Duration>::new(), Vec::new());
+    let (mut on_gpu, mut copies) = (BTreeSet::new(), 0);
     let runs = repeat("Profiling", trial.runs, || {
         let mut metadata = RunMetadata::default();
         run(Some(&mut metadata))?;
         let devices = metadata.step_stats.map(|stats| stats.dev_stats).unwrap_or_default();
         ensure!(!devices.is_empty(), "a run that may wait, as on a queue, cannot be profiled");
-        last = devices.into_iter().flat_map(|device| device.node_stats).collect();
+        let (memcpy, devices): (Vec<_>, Vec<_>) =
+            devices.into_iter().partition(|device| device.device.ends_with("/memcpy"));
+        copies = memcpy.iter().map(|device| device.node_stats.len()).sum();
+        let offloaded =
+            devices.iter().filter(|device| device.device.contains("GPU")).flat_map(|device| &device.node_stats);
+        on_gpu = offloaded.map(|step| step.node_name.clone()).collect();
+        last = devices.into_iter().flat_map(|device| device.node_stats).collect::<Vec<_>>();
+        last.sort_by_key(|step| step.all_start_nanos);
         last.iter()
             .for_each(|step| *nodes.entry((op_of(step).into(), step.node_name.clone())).or_default() += time_of(step));
         Ok(())
@@ -58,15 +66,23 @@ pub fn profile(trial: &Trial, trace: Option<&Path>) -> Result<Report> {
     let share = |time: Duration| format!("{time:.2?}\t{:4.1}%", 100.0 * time.div_duration_f64(total));
 
     let mut lines = workload.notes.clone();
-    lines.extend([
-        format!("The steps of a run take {total:.2?}, on average over {runs} runs."),
-        "\nOp\tTime\tShare\tNodes".into(),
-    ]);
+    lines.push(format!("The steps of a run take {total:.2?}, on average over {runs} runs."));
+    if !on_gpu.is_empty() {
+        let offloaded =
+            nodes.iter().filter(|(_, name, _)| on_gpu.contains(*name)).map(|(.., time)| *time).sum::<Duration>();
+        lines.push(format!(
+            "{} steps ran on the GPU, in {offloaded:.2?}, and {copies} copied to or from it.",
+            on_gpu.len()
+        ));
+    }
+    lines.push("\nOp\tTime\tShare\tNodes".into());
     lines.extend(ops.iter().map(|(op, (count, time))| format!("{op}\t{}\t{count}", share(*time))));
     lines.push("\nOp\tTime\tShare\tNode".into());
     lines.extend(nodes.iter().take(SLOWEST_NODES).map(|(op, name, time)| format!("{op}\t{}\t{name}", share(*time))));
     let ops = ops.iter().map(|(op, (count, time))| json!({ "op": op, "nodes": count, "ms": milliseconds(*time) }));
-    let nodes = nodes.iter().map(|(op, name, time)| json!({ "op": op, "name": name, "ms": milliseconds(*time) }));
+    let nodes = nodes.iter().map(|(op, name, time)| {
+        json!({ "op": op, "name": name, "ms": milliseconds(*time), "device": if on_gpu.contains(*name) { "GPU" } else { "CPU" } })
+    });
     let json = json!({ "runs": runs, "total_ms": milliseconds(total), "ops": Value::from_iter(ops), "nodes": Value::from_iter(nodes) });
     Ok(Report::new(lines, json))
 }

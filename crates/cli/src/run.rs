@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::arguments::Call;
 use crate::arrays;
-use crate::model::Model;
+use crate::model::{Model, config};
 use crate::report::{Exit, Report, dtype_name, listed};
 use crate::timing::spinner;
 use crate::workload::Workload;
@@ -20,7 +20,7 @@ const SHOWN: usize = 10;
 pub fn run(call: &Call, save: Option<&Path>) -> Result<Report> {
     let progress = spinner("Loading");
     let model = Model::read(&call.model)?;
-    let session = model.load(call.threads)?;
+    let session = model.load(&config(call.threads, call.device)?)?;
     let workload = Workload::new(&model, &session, call, None)?;
     let keys = Vec::from_iter(workload.fetches.iter().map(|(key, _)| &**key));
     ensure!(

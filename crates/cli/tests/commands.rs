@@ -267,3 +267,13 @@ fn profile_writes_a_trace() {
     let events = trace["traceEvents"].as_array().unwrap();
     assert!(events.len() >= ops.len() && events.iter().all(|event| event["ph"] == "X" && event["dur"].is_number()));
 }
+
+#[test]
+fn devices_are_listed_and_chosen() {
+    let folder = Folder::with(&[]);
+    assert_eq!(folder.json("devices", 0)["devices"][0]["name"], "/job:localhost/replica:0/task:0/device:CPU:0");
+    folder.says("devices", 0, "/device:CPU:0");
+    assert_eq!(folder.json("profile DIGITS --runs 1 --device /device:CPU:0", 0)["nodes"][0]["device"], "CPU");
+    folder.says("bench DIGITS --device gpu:99", 2, "there is no GPU:99");
+    folder.says("run DIGITS --device tpu", 2, "expected cpu, gpu or gpu:N");
+}

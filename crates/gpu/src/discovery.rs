@@ -176,6 +176,16 @@ pub fn find(config: &ConfigProto) -> Result<Vec<Arc<dyn Accelerator>>> {
     Ok(gpus)
 }
 
+/// The first GPU, opened anew.
+#[cfg(test)]
+pub fn open_apart(cache: Cache) -> Arc<Device> {
+    let opened = match &candidates().unwrap().first().expect("there is no GPU").source {
+        Source::Cuda(ordinal) => cuda::open(*ordinal),
+        Source::Graphics(adapter) => graphics::open(adapter),
+    };
+    Device::new(opened.unwrap(), cache)
+}
+
 #[test]
 fn a_list_of_visible_devices_ends_at_the_first_that_is_not_there() {
     assert_eq!(visible("2, 0", 3), [2, 0]);

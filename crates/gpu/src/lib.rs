@@ -9,8 +9,8 @@ mod driver;
 mod gpu;
 mod kernels;
 mod memory;
-mod ops;
 #[cfg(test)]
-mod tests;
+mod on_a_device;
+mod ops;
 
 pub use self::discovery::find;

@@ -189,4 +189,9 @@ impl Driver for Cuda {
     fn is_lost(&self) -> bool {
         self.stream.fault.get().is_some()
     }
+
+    #[cfg(test)]
+    fn lose(&self) {
+        _ = self.stream.call(|_| Err::<(), _>(DriverError(CUresult::CUDA_ERROR_LAUNCH_FAILED)));
+    }
 }

@@ -65,7 +65,7 @@ pub trait Driver: Send + Sync {
 
     /// Has the driver fail as it does when its device is lost.
     #[cfg(test)]
-    fn lose(&self) {}
+    fn lose(&self);
 }
 
 /// A driver's own form of a block or a program.

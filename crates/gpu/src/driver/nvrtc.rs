@@ -65,7 +65,8 @@ impl Nvrtc {
     }
 
     fn assemble(&self, source: String, architecture: i32) -> Result<Vec<u8>> {
-        let mut options = vec![format!("--gpu-architecture=sm_{architecture}"), "--ftz=true".into()];
+        let mut options =
+            vec![format!("--gpu-architecture=sm_{architecture}"), "--ftz=true".into(), "--disable-warnings".into()];
         options.extend(self.headers.iter().map(|folder| format!("--include-path={}", folder.display())));
         let source = CString::new(source).map_err(compile_error)?;
         let program = result::create_program(&source, None).map_err(compile_error)?;
@@ -73,7 +74,10 @@ impl Nvrtc {
         unsafe {
             let log = |error| {
                 let log = result::get_program_log(program).unwrap_or_default();
-                compile_error(format!("{error:?} {}", String::from_utf8_lossy(bytemuck::cast_slice(&log))))
+                compile_error(format!(
+                    "{error:?} {}",
+                    String::from_utf8_lossy(bytemuck::cast_slice(&log)).trim_end_matches('\0')
+                ))
             };
             let cubin = result::compile_program(program, &options).map_err(log).and_then(|()| {
                 let mut size = 0;

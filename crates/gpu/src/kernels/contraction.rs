@@ -130,7 +130,7 @@ impl Contraction {
     }
 
     /// Cuts the depth where the result alone would leave most of a GPU idle, or where a thread would loop too long.
-    pub(super) fn run(
+    pub fn run(
         &self,
         gpu: &Gpu,
         factors: &[Operand; 2],

@@ -22,6 +22,8 @@ pub use self::formula::{Formula, Function};
 pub use self::map::map;
 pub use self::operand::{Operand, Storage};
 pub use self::rows::{Fold, Rows, reduce};
+#[cfg(test)]
+pub use self::tiled::{Cores, Tile};
 pub use self::tuning::Tuner;
 
 /// The most elements of a tensor, or of anything else that a kernel counts.

@@ -1,6 +1,7 @@
 //! The groups of nodes that the planner has fused.
 
 use ferroflow_core::prelude::*;
+use ferroflow_cpu::Binary;
 use ferroflow_runtime::accelerator::{Axes, Finish, Fused, Link, Product};
 
 use super::batch_norm::normalized;
@@ -16,8 +17,15 @@ const MAX_LINKS: usize = 64;
 
 pub fn run_fused(gpu: &Gpu, work: Fused) -> Result<Tensor> {
     match work {
-        Fused::Chain { operands, links } => {
+        Fused::Chain { mut operands, mut links } => {
             ensure!(links.len() <= MAX_LINKS, Unimplemented, "the chain is too long");
+            // A shader compiler that sees `x - x` or `x / x` forgets that an infinity gives NaN.
+            if let Some(Link::Binary { operand: operand @ 0, function: Binary::Sub | Binary::Div, .. }) =
+                links.first_mut()
+            {
+                *operand = operands.len();
+                operands.push(operands[0].clone());
+            }
             compute(gpu, &Vec::from_iter(&operands), links.iter().try_fold(Formula::input(0), linked)?, DType::Float)
         }
         Fused::Layer { product, input, weights, operands, finish, shape } => {

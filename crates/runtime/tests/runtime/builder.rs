@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ferroflow_core::attrs;
 use ferroflow_core::graph::{Attrs, Graph, NodeId, NodeInfo, Port, ToAttr, tensor_to_proto};
 use ferroflow_proto::{ConfigProto, GraphOptions, OptimizerOptions, RunMetadata, RunOptions};
+use ferroflow_runtime::accelerator::set_finder;
 use ferroflow_runtime::{Session, SharedGraph, Signature, registry};
 use ferroflow_tensor::{DType, PartialShape, Result, Tensor};
 use parking_lot::{Mutex, RwLock};
@@ -96,19 +97,44 @@ impl Builder {
         self.weight_in(shape, -1.0, 1.0)
     }
 
-    /// A session whose variables have their values.
+    /// A session whose variables have their values. Without rewrites it is the reference, and uses no GPU.
     pub fn session(&self, rewrites: bool, threads: i32) -> Session {
         let optimizer_options =
             Some(OptimizerOptions { opt_level: if rewrites { 0 } else { -1 }, ..Default::default() });
         let graph_options = Some(GraphOptions { optimizer_options, ..Default::default() });
-        let config = ConfigProto { graph_options, intra_op_parallelism_threads: threads, ..Default::default() };
-        let session = Session::new(self.graph.clone(), &config).unwrap();
+        let device_count = [("GPU".to_owned(), rewrites.into())].into();
+        self.session_with(&ConfigProto {
+            graph_options,
+            device_count,
+            intra_op_parallelism_threads: threads,
+            ..Default::default()
+        })
+    }
+
+    pub fn session_with(&self, config: &ConfigProto) -> Session {
+        crate::FINDER.into_iter().for_each(set_finder);
+        let session = Session::new(self.graph.clone(), config).unwrap();
         let targets = self.initializers.lock();
         if !targets.is_empty() {
             run(&session, &[], &[], &targets).unwrap();
         }
         session
     }
+}
+
+pub fn run_for_metadata(
+    session: &Session,
+    options: RunOptions,
+    feeds: &[(Port, Tensor)],
+    fetches: &[Port],
+    targets: &[NodeId],
+) -> Result<(Vec<Tensor>, RunMetadata)> {
+    let ports: Vec<Port> = feeds.iter().map(|feed| feed.0).collect();
+    let (mut results, mut metadata) = (Vec::new(), RunMetadata::default());
+    let signature = Signature { feeds: &ports, fetches, targets };
+    let (mut feed, mut fetched) = (|index: usize| feeds[index].1.clone(), |_, value| results.push(value));
+    session.run(signature, Some(&options), Some(&mut metadata), &mut feed, &mut fetched)?;
+    Ok((results, metadata))
 }
 
 /// The results, and the op type of each step that ran.
@@ -119,13 +145,13 @@ pub fn run_with(
     fetches: &[Port],
     targets: &[NodeId],
 ) -> Result<(Vec<Tensor>, Vec<String>)> {
-    let ports: Vec<Port> = feeds.iter().map(|feed| feed.0).collect();
-    let (mut results, mut metadata) = (Vec::new(), RunMetadata::default());
-    let signature = Signature { feeds: &ports, fetches, targets };
-    let (mut feed, mut fetched) = (|index: usize| feeds[index].1.clone(), |_, value| results.push(value));
-    session.run(signature, Some(&options), Some(&mut metadata), &mut feed, &mut fetched)?;
-    let steps = metadata.step_stats.into_iter().flat_map(|stats| stats.dev_stats).flat_map(|device| device.node_stats);
-    Ok((results, steps.map(|step| step.node_name.split('_').next().unwrap().to_owned()).collect()))
+    let (results, metadata) = run_for_metadata(session, options, feeds, fetches, targets)?;
+    let devices = metadata.step_stats.into_iter().flat_map(|stats| stats.dev_stats);
+    let mut steps = Vec::from_iter(
+        devices.filter(|device| !device.device.ends_with("memcpy")).flat_map(|device| device.node_stats),
+    );
+    steps.sort_by_key(|step| step.all_start_nanos);
+    Ok((results, steps.iter().map(|step| step.node_name.split('_').next().unwrap().to_owned()).collect()))
 }
 
 pub fn run(session: &Session, feeds: &[(Port, Tensor)], fetches: &[Port], targets: &[NodeId]) -> Result<Vec<Tensor>> {

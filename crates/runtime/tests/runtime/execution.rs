@@ -198,3 +198,12 @@ fn a_long_chain_needs_no_stack() {
     let results = std::thread::Builder::new().stack_size(128 << 10).spawn(work).unwrap().join().unwrap();
     assert_eq!(results[0].data::<i32>().unwrap(), [20_001]);
 }
+
+#[test]
+fn a_list_attribute_without_a_value_is_held_to_its_minimum_length() {
+    let mut attrs = attrs!["output_shapes" => vec![ferroflow_tensor::PartialShape::unknown()]];
+    attrs.insert("output_types".into(), Default::default());
+    let def = Builder::new(0).graph.read().library.op_def("RangeDataset").unwrap();
+    let refusal = ferroflow_core::graph::NodeInfo::new("range".into(), def, attrs).err().unwrap();
+    assert!(refusal.message().contains("Length for attr 'output_types' of 0 must be at least minimum 1"), "{refusal}");
+}

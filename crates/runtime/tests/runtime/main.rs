@@ -3,3 +3,7 @@
 mod builder;
 mod execution;
 mod rewrites;
+
+// `crates/gpu` runs the tests of the rewrites too, with other values for these.
+const SEEDS: u64 = 40;
+const FINDER: Option<ferroflow_runtime::accelerator::Finder> = None;

@@ -5,9 +5,8 @@ use ferroflow_core::graph::Port;
 use ferroflow_proto::RunOptions;
 use ferroflow_tensor::Tensor;
 
+use crate::SEEDS;
 use crate::builder::{Builder, floats, run, run_with};
-
-const SEEDS: u64 = 40;
 
 /// Builds a graph for each seed, whose rewritten plan must have none of the ops in `gone` but as its last step.
 fn check(gone: &[&str], build: impl Fn(&Builder) -> Port) {

@@ -24,16 +24,9 @@ pub trait Fusion: Send + Sync + 'static {
     }
 }
 
-enum Place {
-    Host,
-    Gpu(Arc<dyn Accelerator>),
-    /// The nodes ask for different devices.
-    Apart,
-}
-
 pub struct Group<F> {
     fusion: F,
-    place: Place,
+    gpu: Option<Arc<dyn Accelerator>>,
     nodes: Ir,
     compiler: Weak<Compiler>,
     plain: OnceLock<Result<Plan>>,
@@ -63,15 +56,22 @@ fn cut_out(ir: &Ir, root: Port, inputs: &[Port]) -> (Ir, Vec<NodeId>) {
 }
 
 impl<F> Group<F> {
-    pub fn new(ir: &Ir, root: Port, inputs: &[Port], fusion: F, compiler: &Arc<Compiler>) -> (Self, Vec<NodeId>) {
+    /// `None` if the nodes ask for different devices.
+    pub fn new(
+        ir: &Ir,
+        root: Port,
+        inputs: &[Port],
+        fusion: F,
+        compiler: &Arc<Compiler>,
+    ) -> Option<(Self, Vec<NodeId>)> {
         let (nodes, members) = cut_out(ir, root, inputs);
-        let mut gpus = members.iter().map(|&id| compiler.placer().gpu_for(&ir.nodes[id].info.device));
-        let first = gpus.next().flatten();
-        let place = match gpus.all(|gpu| gpu.map(|gpu| gpu.index()) == first.map(|gpu| gpu.index())) {
-            true => first.map_or(Place::Host, |gpu| Place::Gpu(gpu.clone())),
-            false => Place::Apart,
-        };
-        (Group { fusion, place, nodes, compiler: Arc::downgrade(compiler), plain: OnceLock::new() }, members)
+        let gpu_of = |id: NodeId| compiler.placer().gpu_for(&ir.nodes[id].info.device);
+        let gpu = gpu_of(root.node).cloned();
+        let are_together =
+            members.iter().all(|&id| gpu_of(id).map(|gpu| gpu.index()) == gpu.as_ref().map(|gpu| gpu.index()));
+        are_together.then(|| {
+            (Group { fusion, gpu, nodes, compiler: Arc::downgrade(compiler), plain: OnceLock::new() }, members)
+        })
     }
 
     #[inline(never)]
@@ -89,10 +89,9 @@ impl<F> Group<F> {
 
 impl<F: Fusion> Kernel for Group<F> {
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let result = match &self.place {
-            Place::Host => self.fusion.compute(cx),
-            Place::Gpu(gpu) => run_on(&**gpu, &self.fusion, cx).map_err(|status| cx.blame(status))?,
-            Place::Apart => None,
+        let result = match &self.gpu {
+            None => self.fusion.compute(cx),
+            Some(gpu) => run_on(&**gpu, &self.fusion, cx).map_err(|status| cx.blame(status))?,
         };
         match result {
             Some(result) => cx.set_output(0, result),

@@ -158,7 +158,7 @@ impl<'a> Matcher<'a> {
 
     /// Has `fusion` compute `root` from `inputs`. The nodes between them go, unless something else reads them.
     pub fn replace_by_group(&mut self, root: Port, inputs: &[Port], fusion: impl Fusion) {
-        let (group, members) = Group::new(self.ir, root, inputs, fusion, self.compiler);
+        let Some((group, members)) = Group::new(self.ir, root, inputs, fusion, self.compiler) else { return };
         let mut ops = Vec::new();
         for id in members {
             self.claimed[id] = true;

@@ -1,0 +1,264 @@
+// The GPU device through the C API. A process looks for GPUs once, so each test has a child of its own.
+#include "../c/eager.h"
+#include "../c/guest.h"
+#include "tensorflow/c/eager/c_api_experimental.h"
+#include "tensorflow/c/eager/dlpack.h"
+
+#define GPU(index) "/job:localhost/replica:0/task:0/device:GPU:" #index
+
+static const float kMatrix[] = {1, 2, 3, 4}, kSquare[] = {7, 10, 15, 22};
+
+static TF_Tensor *matrix(void) {
+  TF_Tensor *tensor = TF_AllocateTensor(TF_FLOAT, (int64_t[]){2, 2}, 2, sizeof kMatrix);
+  memcpy(TF_TensorData(tensor), kMatrix, sizeof kMatrix);
+  return tensor;
+}
+
+// Frees the tensor.
+static int holds(TF_Tensor *tensor, const float *values) {
+  int equal = tensor && memcmp(TF_TensorData(tensor), values, sizeof kMatrix) == 0;
+  TF_DeleteTensor(tensor);
+  return equal;
+}
+
+static TF_Graph *graph;
+static TF_Session *session;
+static TF_Output x, square;
+
+// Leaves the outcome in `status`.
+static void open_session(Message config) {
+  graph = TF_NewGraph();
+  TF_OperationDescription *description = TF_NewOperation(graph, "Placeholder", "x");
+  TF_SetAttrType(description, "dtype", TF_FLOAT);
+  x = finished(description);
+  square = binary(graph, "MatMul", "square", x, tensor_constant(graph, "weights", matrix()));
+  TF_SessionOptions *options = TF_NewSessionOptions();
+  TF_SetConfig(options, config.bytes, config.length, status);
+  session = TF_NewSession(graph, options, status);
+  TF_DeleteSessionOptions(options);
+}
+
+// Returns whether the run's metadata names a GPU.
+static int run_square(void) {
+  Message full_trace = with_int(EMPTY, 1, 3);
+  TF_Buffer options = {full_trace.bytes, full_trace.length, NULL}, *metadata = TF_NewBuffer();
+  TF_Tensor *input = matrix(), *result = NULL;
+  TF_SessionRun(session, &options, &x, &input, 1, &square, &result, 1, NULL, 0, metadata, status);
+  CHECK_OK();
+  CHECK(holds(result, kSquare));
+  int used_gpu = contains(metadata, GPU(0));
+  TF_DeleteBuffer(metadata);
+  TF_DeleteTensor(input);
+  return used_gpu;
+}
+
+// Checks the name of the first GPU, and returns its memory, or 0 if there is none.
+static int64_t gpu_memory(TF_DeviceList *devices) {
+  CHECK_OK();
+  int64_t bytes = 0;
+  if (TF_DeviceListCount(devices) > 1) {
+    CHECK_STR(TF_DeviceListName(devices, 1, status), GPU(0));
+    CHECK_STR(TF_DeviceListType(devices, 1, status), "GPU");
+    bytes = TF_DeviceListMemoryBytes(devices, 1, status);
+  }
+  TF_DeleteDeviceList(devices);
+  return bytes;
+}
+
+static int64_t memory_with(Message config) {
+  open_session(config);
+  CHECK_OK();
+  int64_t bytes = gpu_memory(TF_SessionListDevices(session, status));
+  CHECK_EQ(run_square(), bytes > 0);
+  delete_session(session);
+  TF_DeleteGraph(graph);
+  return bytes;
+}
+
+static Message with_fraction(double fraction) {
+  Message options = with_varint(EMPTY, 1 << 3 | 1);
+  memcpy(options.bytes + options.length, &fraction, sizeof fraction);
+  options.length += sizeof fraction;
+  return with_message(EMPTY, 6, options);
+}
+
+static Message with_visible(const char *list) { return with_message(EMPTY, 6, with_text(EMPTY, 5, list)); }
+
+// All that `work` writes to standard output and error.
+static const char *printed_by(void (*work)(void)) {
+  static char text[4096];
+  FILE *file = tmpfile();
+  int output = dup(1), errors = dup(2);
+  dup2(fileno(file), 1), dup2(fileno(file), 2);
+  work();
+  fflush(NULL), dup2(output, 1), dup2(errors, 2), rewind(file);
+  text[fread(text, 1, sizeof text - 1, file)] = 0;
+  fclose(file);
+  return text;
+}
+
+static void the_options_choose_the_gpus_and_their_memory(void) {
+  int64_t whole = memory_with(EMPTY);
+  CHECK(whole >= 64 << 20);
+  CHECK_EQ(memory_with(with_message(EMPTY, 1, with_int(with_text(EMPTY, 1, "GPU"), 2, 0))), 0);
+  CHECK_EQ(memory_with(with_fraction(0.25)), whole / 4);
+  CHECK_EQ(memory_with(with_message(EMPTY, 6, with_int(EMPTY, 4, 1))), whole);
+  CHECK_EQ(memory_with(with_visible(" 0")), whole);
+  open_session(with_visible("0,0"));
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "duplicate entry");
+  open_session(with_visible("99"));
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "invalid GPU id '99'");
+  open_session(with_visible("first"));
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "Could not parse");
+  open_session(with_fraction(-1));
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "per_process_gpu_memory_fraction");
+
+  open_session(with_fraction(1e-12));
+  TF_Tensor *input = matrix(), *result = NULL;
+  TF_SessionRun(session, NULL, &x, &input, 1, &square, &result, 1, NULL, 0, NULL, status);
+  CHECK_ERROR(TF_RESOURCE_EXHAUSTED, "on GPU:0");
+}
+
+static void expect_gpu(void) { CHECK(memory_with(EMPTY) > 0); }
+static void expect_none(void) { CHECK_EQ(memory_with(with_visible("0")), 0); }
+
+static void a_gpu_is_used_quietly(void) {
+  setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+  CHECK_STR(printed_by(expect_gpu), "");
+}
+
+static void without_a_driver_it_runs_quietly_on_the_cpu(void) {
+  setenv("FERROFLOW_GPU_API", "vulkan", 1);
+  setenv("VK_ICD_FILENAMES", "/nonexistent.json", 1);
+  CHECK_STR(printed_by(expect_none), "");
+}
+
+static void a_software_device_must_be_asked_for(void) {
+  setenv("FERROFLOW_GPU_API", "vulkan", 1);
+  setenv("VK_LOADER_DRIVERS_SELECT", "*lvp*", 1);
+  unsetenv("FERROFLOW_ALLOW_SOFTWARE_GPU");
+  CHECK_STR(printed_by(expect_none), "");
+}
+
+static const char *hiding;
+
+static void cuda_visible_devices_hides_the_gpu(void) {
+  setenv("CUDA_VISIBLE_DEVICES", hiding, 1);
+  expect_none();
+}
+
+static void an_unknown_api_is_refused(void) {
+  setenv("FERROFLOW_GPU_API", "glide", 1);
+  open_session(EMPTY);
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "FERROFLOW_GPU_API must be one of");
+}
+
+static void run_with_logging(void) { memory_with(with_int(EMPTY, 8, 1)); }
+
+static void placement_is_logged(void) {
+  unsetenv("TF_CPP_MIN_LOG_LEVEL");
+  CHECK_STR(printed_by(run_with_logging), "square: (MatMul): " GPU(0) "\n");
+}
+
+static TFE_TensorHandle *on_device;
+
+static void go_on_without_the_gpu(void) {
+  CHECK(!run_square());
+  CHECK(!TFE_TensorHandleResolve(on_device, status));
+  CHECK_ERROR(TF_FAILED_PRECONDITION, "forked child");
+  TFE_DeleteTensorHandle(on_device);
+  delete_session(session);
+  expect_none();
+  // The driver's own exit handlers would wait for threads that the child does not have.
+  _exit(failures);
+}
+
+static void a_forked_child_runs_on_the_cpu(void) {
+  open_session(EMPTY);
+  CHECK(run_square());
+  on_device = TFE_TensorHandleCopyToDevice(handle_of(matrix()), context_with(1, 0), "GPU:0", status);
+  in_child(go_on_without_the_gpu);
+  CHECK(run_square());
+}
+
+// Returns the handle.
+static TFE_TensorHandle *placed(TFE_TensorHandle *handle, const char *device, const char *backing) {
+  CHECK_OK();
+  CHECK_STR(TFE_TensorHandleDeviceName(handle, status), device);
+  CHECK_STR(TFE_TensorHandleBackingDeviceName(handle, status), backing);
+  return handle;
+}
+
+static TFE_Op *asking_for(const char *device, TFE_Op *op) {
+  TFE_OpSetDevice(op, device, status);
+  return op;
+}
+
+static void eager_ops(int is_async) {
+  TFE_Context *context = context_with(1, is_async);
+  CHECK(gpu_memory(TFE_ContextListDevices(context, status)) > 0);
+  TFE_TensorHandle *host = handle_of(matrix());
+  TFE_TensorHandle *copy = placed(TFE_TensorHandleCopyToDevice(host, context, "GPU:0", status), GPU(0), GPU(0));
+  TFE_TensorHandle *product = placed(execute(new_op(context, "MatMul", host, copy)), GPU(0), GPU(0));
+  TFE_TensorHandle *back = placed(TFE_TensorHandleCopyToDevice(product, context, "CPU:0", status), CPU(0), CPU(0));
+  CHECK(holds(TFE_TensorHandleResolve(product, status), kSquare) && holds(TFE_TensorHandleResolve(back, status), kSquare));
+  TFE_TensorHandle *shape = placed(execute(new_op(context, "Shape", product, NULL)), GPU(0), CPU(0));
+  placed(execute(new_op(context, "Mul", shape, shape)), CPU(0), CPU(0));
+  placed(execute(new_op(context, "Sin", product, NULL)), CPU(0), CPU(0));
+  placed(execute(asking_for("CPU:0", new_op(context, "MatMul", copy, copy))), CPU(0), CPU(0));
+  placed(execute(asking_for("GPU:0", new_op(context, "Sin", copy, NULL))), GPU(0), CPU(0));
+  CHECK(!TFE_TensorHandleDevicePointer(product, status));
+  CHECK_ERROR(TF_UNIMPLEMENTED, "GPU's memory");
+  TFE_TensorHandle *through_dlpack = TFE_HandleFromDLPack(TFE_HandleToDLPack(product, status), status, context);
+  CHECK(holds(TFE_TensorHandleResolve(through_dlpack, status), kSquare));
+
+  TFE_Op *op = new_op(context, "VarHandleOp", NULL, NULL);
+  TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
+  TFE_OpSetAttrShape(op, "shape", NULL, -1, status);
+  TFE_TensorHandle *variable = execute(op);
+  perform(new_op(context, "AssignVariableOp", variable, host));
+  perform(new_op(context, "AssignAddVariableOp", variable, product));
+  TFE_OpSetAttrType(op = new_op(context, "ReadVariableOp", variable, NULL), "dtype", TF_FLOAT);
+  TFE_TensorHandle *value = placed(execute(op), GPU(0), GPU(0));
+
+  TF_Graph *body = TF_NewGraph();
+  TF_OperationDescription *description = TF_NewOperation(body, "Placeholder", "x");
+  TF_SetAttrType(description, "dtype", TF_FLOAT);
+  TF_Output argument = finished(description), result = binary(body, "MatMul", "y", argument, argument);
+  TF_Function *function = TF_GraphToFunction(body, "square", 0, -1, NULL, 1, &argument, 1, &result, NULL, NULL, NULL, status);
+  TFE_ContextAddFunction(context, function, status);
+  CHECK(holds(TFE_TensorHandleResolve(placed(execute(new_op(context, "square", host, NULL)), GPU(0), GPU(0)), status), kSquare));
+  placed(execute(asking_for("CPU:0", new_op(context, "square", copy, NULL))), CPU(0), CPU(0));
+
+  CHECK(!attempt(asking_for("GPU:0", new_op(context, "AsString", copy, NULL))));
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "AsString has no kernel for a GPU");
+  TFE_ContextSetSoftDevicePlacement(context, 1, status);
+  placed(execute(asking_for("GPU:0", new_op(context, "AsString", copy, NULL))), CPU(0), CPU(0));
+  TFE_ContextSetThreadLocalDevicePlacementPolicy(context, TFE_DEVICE_PLACEMENT_EXPLICIT);
+  CHECK(!attempt(new_op(context, "MatMul", host, copy)));
+  CHECK_ERROR(TF_INVALID_ARGUMENT, "conflicting devices");
+
+  // A handle outlives its context.
+  TFE_DeleteContext(context);
+  CHECK(holds(TFE_TensorHandleResolve(value, status), (float[]){8, 12, 18, 26}));
+}
+
+static void eager_ops_go_to_the_gpu(void) { eager_ops(0); }
+static void asynchronous_ops_go_to_the_gpu(void) { eager_ops(1); }
+
+#define RUN_APART(test) (start(#test), in_child(test))
+
+int main(void) {
+  RUN_APART(the_options_choose_the_gpus_and_their_memory);
+  RUN_APART(a_gpu_is_used_quietly);
+  RUN_APART(without_a_driver_it_runs_quietly_on_the_cpu);
+  RUN_APART(a_software_device_must_be_asked_for);
+  const char *lists[] = {"", "-1", "99"};
+  for (int i = 0; i < COUNT(lists); i++) hiding = lists[i], RUN_APART(cuda_visible_devices_hides_the_gpu);
+  RUN_APART(an_unknown_api_is_refused);
+  RUN_APART(placement_is_logged);
+  RUN_APART(a_forked_child_runs_on_the_cpu);
+  RUN_APART(eager_ops_go_to_the_gpu);
+  RUN_APART(asynchronous_ops_go_to_the_gpu);
+  return finish();
+}
