@@ -1,4 +1,6 @@
 // The GPU device through the C API. A process looks for GPUs once, so each test has a child of its own.
+#include <pthread.h>
+
 #include "../c/eager.h"
 #include "../c/guest.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
@@ -119,12 +121,54 @@ static void the_options_choose_the_gpus_and_their_memory(void) {
   CHECK_ERROR(TF_RESOURCE_EXHAUSTED, "on GPU:0");
 }
 
+// Where the device's memory is the host's, as with lavapipe, the size of the process shows it.
+static void deleting_a_session_frees_the_copies_of_its_graphs_weights(void) {
+  const int64_t count = 16 << 20;
+  open_session(EMPTY);
+  TF_Tensor *large = TF_AllocateTensor(TF_FLOAT, (int64_t[]){count / 2, 2}, 2, 4 * count);
+  memset(TF_TensorData(large), 0, 4 * count);
+  TF_OperationDescription *description = TF_NewOperation(graph, "GatherV2", "row");
+  TF_Output index = placeholder(graph, "index");
+  TF_AddInput(description, tensor_constant(graph, "table", large));
+  TF_AddInput(description, index);
+  TF_AddInput(description, constant(graph, "axis", 0));
+  TF_Output row = finished(description);
+  CHECK(run_square());
+  TF_Tensor *input = int_scalar(5), *result = NULL;
+  // The graph decodes its constant for the first run that needs it.
+  TF_Output size = unary(graph, "Size", "size", named(graph, "table"));
+  CHECK_EQ(run_int(session, NO_FEED, size), count);
+  long before = process_figure("VmRSS:");
+  for (int round = 0; round < 3; round++) {
+    TF_Session *own = new_session(graph);
+    TF_SessionRun(own, NULL, &index, &input, 1, &row, &result, 1, NULL, 0, NULL, status);
+    CHECK_OK();
+    TF_DeleteTensor(result);
+    delete_session(own);
+    CHECK(process_figure("VmRSS:") - before < 48 << 10);
+  }
+}
+
 static void expect_gpu(void) { CHECK(memory_with(EMPTY) > 0); }
 static void expect_none(void) { CHECK_EQ(memory_with(with_visible("0")), 0); }
 
 static void a_gpu_is_used_quietly(void) {
   setenv("CUDA_VISIBLE_DEVICES", "0", 1);
   CHECK_STR(printed_by(expect_gpu), "");
+}
+
+static void *use_gpu(void *nothing) {
+  expect_gpu();
+  return nothing;
+}
+
+static void a_small_stack_is_enough(void) {
+  pthread_attr_t attributes;
+  pthread_t thread;
+  setenv("FERROFLOW_CACHE_DIR", "", 1);
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 256 << 10);
+  CHECK(pthread_create(&thread, &attributes, use_gpu, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 static void without_a_driver_it_runs_quietly_on_the_cpu(void) {
@@ -209,6 +253,8 @@ static void eager_ops(int is_async) {
   placed(execute(asking_for("GPU:0", new_op(context, "Sin", copy, NULL))), GPU(0), CPU(0));
   CHECK(!TFE_TensorHandleDevicePointer(product, status));
   CHECK_ERROR(TF_UNIMPLEMENTED, "GPU's memory");
+  CHECK(!TFE_NewTensorHandleFromDeviceMemory(context, GPU(0), TF_FLOAT, NULL, 0, (void *)256, 4, NULL, NULL, status));
+  CHECK_ERROR(TF_UNIMPLEMENTED, "GPU's memory");
   TFE_TensorHandle *through_dlpack = TFE_HandleFromDLPack(TFE_HandleToDLPack(product, status), status, context);
   CHECK(holds(TFE_TensorHandleResolve(through_dlpack, status), kSquare));
 
@@ -217,6 +263,9 @@ static void eager_ops(int is_async) {
   TFE_OpSetAttrShape(op, "shape", NULL, -1, status);
   TFE_TensorHandle *variable = execute(op);
   perform(new_op(context, "AssignVariableOp", variable, host));
+  TFE_OpSetAttrType(op = new_op(context, "ReadVariableOp", variable, NULL), "dtype", TF_FLOAT);
+  placed(execute(op), GPU(0), GPU(0));
+  placed(execute(asking_for("GPU:0", new_op(context, "Identity", host, NULL))), GPU(0), GPU(0));
   perform(new_op(context, "AssignAddVariableOp", variable, product));
   TFE_OpSetAttrType(op = new_op(context, "ReadVariableOp", variable, NULL), "dtype", TF_FLOAT);
   TFE_TensorHandle *value = placed(execute(op), GPU(0), GPU(0));
@@ -237,6 +286,7 @@ static void eager_ops(int is_async) {
   TFE_ContextSetThreadLocalDevicePlacementPolicy(context, TFE_DEVICE_PLACEMENT_EXPLICIT);
   CHECK(!attempt(new_op(context, "MatMul", host, copy)));
   CHECK_ERROR(TF_INVALID_ARGUMENT, "conflicting devices");
+  placed(execute(new_op(context, "Mul", shape, shape)), CPU(0), CPU(0));
 
   // A handle outlives its context.
   TFE_DeleteContext(context);
@@ -250,7 +300,9 @@ static void asynchronous_ops_go_to_the_gpu(void) { eager_ops(1); }
 
 int main(void) {
   RUN_APART(the_options_choose_the_gpus_and_their_memory);
+  RUN_APART(deleting_a_session_frees_the_copies_of_its_graphs_weights);
   RUN_APART(a_gpu_is_used_quietly);
+  RUN_APART(a_small_stack_is_enough);
   RUN_APART(without_a_driver_it_runs_quietly_on_the_cpu);
   RUN_APART(a_software_device_must_be_asked_for);
   const char *lists[] = {"", "-1", "99"};

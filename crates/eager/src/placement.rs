@@ -73,6 +73,9 @@ fn place(op: &mut Op, capacity: usize, results: &mut Handles) -> Result<Option<&
         // An op follows the resource that it works on, whatever was asked for.
         let device = op.inputs.iter().find(is_resource).map_or_else(|| chosen(op), |input| locate(input))?;
         gather_inputs(op, device, locate)?;
+        if uses_gpus && device.is_gpu() {
+            move_kept_value(op, device)?;
+        }
         device
     };
     note_device(op, device);
@@ -102,6 +105,16 @@ fn among_gpus(op: &Op) -> Result<&'static Device> {
         None if has_kernel || (op.name() == "VarHandleOp" && holds_floats()) => Device::gpu(0),
         _ => host,
     })
+}
+
+/// These ops are how a program puts a value on a GPU to stay.
+fn move_kept_value(op: &mut Op, gpu: &'static Device) -> Result<()> {
+    if matches!(op.name(), "AssignVariableOp" | "Identity")
+        && let Some(value) = op.inputs.last_mut().filter(|value| matches!(value.dtype(), DType::Float | DType::Half))
+    {
+        *value = op.context.copy_to_device(value, &gpu.to_string())?;
+    }
+    Ok(())
 }
 
 fn requested_device(op: &Op) -> Result<&'static Device> {
@@ -137,6 +150,8 @@ fn gather_inputs(
         match policy {
             PlacementPolicy::Silent => {}
             _ if is_there(input) || is_function || input.dtype() == DType::Resource => {}
+            // TensorFlow keeps the int32 tensors of a GPU's ops in the host's memory.
+            _ if input.dtype() == DType::Int32 && (device.is_gpu() || input.device().is_gpu()) => {}
             PlacementPolicy::SilentForInt32 if input.dtype() == DType::Int32 => {}
             PlacementPolicy::Warn => log::write(Level::Warning, format!("Copying a tensor: {}\n", conflict())),
             _ => bail!("Tensors on conflicting devices: {}. Copy it, or choose another placement policy.", conflict()),

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use crate::cache::Cache;
-use crate::driver::{Driver, MAX_PARAMETERS, Program, Traits};
+use crate::driver::{Driver, MAX_PARAMETERS, Program, Traits, on_large_stack};
 use crate::kernels::{Arguments, Shader, Tuner, define};
 use crate::memory::Spare;
 
@@ -49,7 +49,7 @@ impl Device {
         ensure!(fits, Unimplemented, "a GPU kernel cannot take so many operands");
         let compiled = self.programs.lock().entry_ref(&*arguments.key).or_default().clone();
         let program = compiled.get_or_init(|| {
-            driver.compile(define(shader, &arguments)?, &self.cache).inspect_err(|status| {
+            on_large_stack(|| driver.compile(define(shader, &arguments)?, &self.cache)).inspect_err(|status| {
                 log::write(Level::Warning, format!("Cannot run a kernel on {}: {status}\n", self.traits.name));
             })
         });

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::cache::Cache;
 use crate::device::Device;
-use crate::driver::{adapters, cuda, graphics};
+use crate::driver::{adapters, cuda, graphics, on_large_stack};
 use crate::gpu::Gpu;
 use crate::kernels::{Formula, map};
 use crate::memory::Account;
@@ -67,15 +67,22 @@ impl Candidate {
         if let Some(device) = opened.as_ref().filter(|device| device.driver().is_ok_and(|driver| !driver.is_lost())) {
             return Ok(device.clone());
         }
-        let device = match &self.source {
+        let device = on_large_stack(|| match &self.source {
             Source::Cuda(ordinal) => {
                 let device = Device::new(cuda::open(*ordinal)?, Cache::of_user());
-                probe(&device).map(|()| device)?
+                probe(&device).map(|()| device)
             }
-            Source::Graphics(adapter) => Device::new(graphics::open(adapter)?, Cache::of_user()),
-        };
+            Source::Graphics(adapter) => Ok(Device::new(graphics::open(adapter)?, Cache::of_user())),
+        })?;
         Ok(opened.insert(device).clone())
     }
+}
+
+/// Merely listing Vulkan's devices loads every driver that is installed, which with Mesa's takes tens of megabytes.
+fn may_have_hardware() -> bool {
+    const SIGNS: [&str; 6] =
+        ["/dev/dri", "/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", "/dev/mali0", "/dev/nvhost-gpu"];
+    !cfg!(target_os = "linux") || SIGNS.iter().any(|path| std::path::Path::new(path).exists())
 }
 
 fn candidates() -> Result<Vec<Candidate>> {
@@ -83,20 +90,26 @@ fn candidates() -> Result<Vec<Candidate>> {
     let is_known = api.as_deref().is_none_or(|api| APIS.contains(&api));
     ensure!(is_known, "FERROFLOW_GPU_API must be one of {}, got '{}'", APIS.join(", "), api.unwrap_or_default());
     let list = setting("CUDA_VISIBLE_DEVICES");
-    if list.as_deref().is_some_and(|list| list.is_empty() || list.starts_with('-')) {
+    let allows_software = setting("FERROFLOW_ALLOW_SOFTWARE_GPU").as_deref() == Some("1");
+    let is_hidden = list.as_deref().is_some_and(|list| list.is_empty() || list.starts_with('-'));
+    if is_hidden || !(api.is_some() || allows_software || may_have_hardware()) {
         return Ok(Vec::new());
     }
+    on_large_stack(|| Ok(ask_drivers(api.as_deref(), list.as_deref(), allows_software)))
+}
+
+fn ask_drivers(api: Option<&str>, list: Option<&str>, allows_software: bool) -> Vec<Candidate> {
     // CUDA applies the list itself.
-    let count = if api.as_deref().is_none_or(|api| api == "cuda") { cuda::device_count() } else { 0 };
+    let count = if api.is_none_or(|api| api == "cuda") { cuda::device_count() } else { 0 };
     let through_cuda = Vec::from_iter((0..count).map(Source::Cuda).map(Candidate::new));
     match through_cuda.first().map(Candidate::open) {
-        Some(Ok(_)) => return Ok(through_cuda),
+        Some(Ok(_)) => return through_cuda,
         Some(Err(status)) => log::write(Level::Warning, format!("CUDA is not used: {status}\n")),
         None => {}
     }
-    let adapters = adapters::list(api.as_deref(), setting("FERROFLOW_ALLOW_SOFTWARE_GPU").as_deref() == Some("1"));
-    let positions = list.map_or_else(|| (0..adapters.len()).collect(), |list| visible(&list, adapters.len()));
-    Ok(positions.into_iter().map(|position| Candidate::new(Source::Graphics(adapters[position].clone()))).collect())
+    let adapters = adapters::list(api, allows_software);
+    let positions = list.map_or_else(|| (0..adapters.len()).collect(), |list| visible(list, adapters.len()));
+    positions.into_iter().map(|position| Candidate::new(Source::Graphics(adapters[position].clone()))).collect()
 }
 
 fn listed(options: &GpuOptions, count: usize) -> Result<Vec<usize>> {

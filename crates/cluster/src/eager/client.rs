@@ -110,7 +110,8 @@ impl Client {
                 let is_own = |device: &&DeviceAttributes| {
                     view.as_ref().is_none_or(|view| view.device_named(&device.name).is_ok_and(|d| view.is_local(d)))
                 };
-                let cpus = context.devices().iter().filter(is_own).count() as i32;
+                let cpus =
+                    context.devices().iter().filter(is_own).filter(|device| device.device_type == "CPU").count() as i32;
                 own.default_session_config.get_or_insert_default().device_count.insert("CPU".into(), cpus);
                 let server = Server::new(&own, Tls::from_environment()?)?;
                 server.start().map(|()| Arc::new(server))?

@@ -11,7 +11,7 @@ use crate::driver::CUBE_THREADS;
 use crate::memory::Allocation;
 
 /// A kernel with its operands.
-pub trait Shader {
+pub trait Shader: Sync {
     const NAME: &str;
 
     /// Adds to the key whatever changes the code, and adds the parameters and blocks.

@@ -28,12 +28,14 @@ pub fn find(node: &NodeInfo) -> Option<Run> {
 
 /// Indices as the kernel reads them. Those of a constant stay on the device.
 fn narrowed(indices: &Tensor, size: usize) -> Result<Tensor> {
+    struct Narrowed(Tensor);
     let narrow = || {
         let values = indices.ints()?;
         ensure!(values.iter().all(|index| (0..size as i64).contains(index)), "an index is out of range");
         Tensor::from_iter([values.len()], values.iter().map(|&index| index as u32))
     };
-    indices.derived(&[size], || narrow().inspect(Tensor::mark_stable))?.map_or_else(narrow, |kept| Ok(kept.clone()))
+    let kept = indices.derived(&[size], || narrow().inspect(Tensor::mark_stable).map(Narrowed))?;
+    kept.map_or_else(narrow, |kept| Ok(kept.0.clone()))
 }
 
 fn gather(gpu: &Gpu, source: &Tensor, indices: &Tensor, axis: usize) -> Result<Vec<Tensor>> {

@@ -82,7 +82,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceName(
     guard(status, ptr::null(), || Ok(shared(h, "the handle")?.device().name().as_ptr()))
 }
 
-/// Returns the full name of the device that holds the tensor, which is the CPU for a result that a GPU's op leaves there.
+/// Returns the full name of the device whose memory holds the tensor. For the shape of a GPU's tensor, that is the CPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleBackingDeviceName(
     h: *mut TFE_TensorHandle,

@@ -46,6 +46,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceMemorySize(
 /// Returns a handle over the `len` bytes of numbers at `data`, which are copied only if their type's alignment is missing.
 ///
 /// `deallocator`, unless it is NULL, is called once, from any thread, when they are no longer needed or the call fails.
+/// The device must be a CPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
     ctx: *mut TFE_Context,
@@ -65,6 +66,7 @@ pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
         let name = text(device_name, "device_name")?;
         let device = shared(ctx, "ctx")?.find_device(&DeviceName::parse(name)?);
         let device = device.map_err(|status| status!("{name} unknown device. {status}"))?;
+        ensure!(device.kind() != c"GPU", Unimplemented, "a pointer into a GPU's memory cannot be taken in");
         let (dtype, shape) = (DType::from_i32(dtype)?, shape(dims, num_dims)?);
         ensure!(len >= byte_len(dtype, &shape)?, "{len} bytes cannot hold a {dtype}{shape}");
         Ok(TensorHandle::ready(borrow_tensor(dtype, shape, data, loan)?, device))

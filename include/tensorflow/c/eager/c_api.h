@@ -235,7 +235,7 @@ TF_CAPI_EXPORT int64_t TFE_TensorHandleDim(TFE_TensorHandle *h, int dim_index, T
 // Returns the full name of the device whose op made the tensor. The string is never freed.
 TF_CAPI_EXPORT const char *TFE_TensorHandleDeviceName(TFE_TensorHandle *h, TF_Status *status);
 
-// Returns the full name of the device that holds the tensor, which is always the one that made it.
+// Returns the full name of the device whose memory holds the tensor. For the shape of a GPU's tensor, that is the CPU.
 TF_CAPI_EXPORT const char *TFE_TensorHandleBackingDeviceName(TFE_TensorHandle *h, TF_Status *status);
 
 // Returns another handle for the same tensor, to be deleted by itself.

@@ -327,6 +327,7 @@ TF_CAPI_EXPORT size_t TFE_TensorHandleDeviceMemorySize(TFE_TensorHandle *h, TF_S
 // Returns a handle over the `len` bytes of numbers at `data`, which are copied only if their type's alignment is missing.
 //
 // `deallocator`, unless it is NULL, is called once, from any thread, when they are no longer needed or the call fails.
+// The device must be a CPU.
 TF_CAPI_EXPORT
 TFE_TensorHandle *TFE_NewTensorHandleFromDeviceMemory(TFE_Context *ctx,
                                                       const char *device_name,
