@@ -71,6 +71,12 @@ jobs:
         run: cargo xtask dist --target "$TARGET" --check
       - name: Run the C tests on the library that was packed
         run: cargo xtask test --target "$TARGET" --library "target/$TARGET/release"
+      - name: Test the GPU device on lavapipe, and build its archive
+        if: matrix.target == 'x86_64-unknown-linux-gnu'
+        run: |
+          sudo apt-get install -y -qq libvulkan1 mesa-vulkan-drivers
+          cargo xtask test-gpu
+          cargo xtask dist --target "$TARGET" --features gpu --check
       - uses: actions/upload-artifact@v4
         with:
           name: ferroflow-${{ matrix.target }}

@@ -104,7 +104,10 @@ fn a_session_leaves_no_memory_behind() {
     weight.mark_stable();
     let (gpu, other) = (session(&device), session(&device));
     let account = gpu.account.clone();
-    let kept = (0..5).map(|_| doubled(&gpu, &weight).unwrap()).last().unwrap();
+    let mut kept = doubled(&gpu, &weight).unwrap();
+    for _ in 0..4 {
+        kept = doubled(&gpu, &weight).unwrap();
+    }
     assert_eq!((account.used_bytes(), device.spare.lock().bytes), (2 << 18, 1 << 18));
     drop(gpu);
     assert_eq!((account.used_bytes(), device.spare.lock().bytes), (1 << 18, 0));

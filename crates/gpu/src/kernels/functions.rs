@@ -41,6 +41,7 @@ fn truth(condition: bool) -> f32 {
 
 /// The coefficients start with that of the highest power.
 #[cube]
+#[allow(clippy::needless_range_loop, reason = "CubeCL unrolls only ranges")]
 fn polynomial(x: f32, #[comptime] coefficients: Coefficients) -> f32 {
     let mut sum = 0f32;
     #[unroll]

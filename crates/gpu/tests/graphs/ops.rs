@@ -178,8 +178,11 @@ fn a_sum_longer_than_one_thread_may_loop() {
     compare(&b, &[b.op("MatMul", &factors)], 1e-4);
 }
 
+/// Makes a list such as `strides` from its height and width.
+type Steps = fn([i64; 2]) -> Vec<i64>;
+
 /// The attributes of a window, and the shape of an image with these channels.
-fn window(b: &Builder, channels: usize, may_dilate: bool) -> (Attrs, Vec<usize>, fn([i64; 2]) -> Vec<i64>) {
+fn window(b: &Builder, channels: usize, may_dilate: bool) -> (Attrs, Vec<usize>, Steps) {
     let is_first = b.pick(&[false, false, true]);
     let steps = if is_first { |[y, x]: [i64; 2]| vec![1, 1, y, x] } else { |[y, x]: [i64; 2]| vec![1, y, x, 1] };
     let mut attrs = attrs![
