@@ -9,6 +9,15 @@ use crate::workspace::{cargo, output, root, run, target, write};
 
 pub fn check(profile: &str) -> Result<()> {
     let (url, folder) = (format!("file://{}", root().display()), target().join("platforms/git"));
+    // Cargo takes a git checkout's files never to change, and would reuse what it built from an earlier commit.
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    let cargo = || {
+        let mut command = cargo();
+        command.env("CARGO_TARGET_DIR", folder.join("build"));
+        command
+    };
     let mut install = cargo();
     install.args(["install", "--force", "--locked", "--git", &url, "ferroflow-cli", "--profile", profile]);
     run(install.arg("--root").arg(&folder))?;
