@@ -1,5 +1,5 @@
 //! The kernels. There are only five, each of which is specialised by formulas and by the layouts of its operands. Sizes
-//! are parameters, so that a new batch size compiles nothing. All arithmetic is in `f32`, and all indices in `u32`.
+//! are parameters, so that a new batch size seldom compiles anything. Arithmetic is in `f32`, and indices in `u32`.
 
 mod binding;
 mod collect;
