@@ -17,6 +17,8 @@ use crate::tf_status::TF_Status;
 use crate::tf_tensor::{TF_Tensor, shape};
 
 /// Waits for the value, and returns its data, which lives as long as the handle.
+///
+/// Fails with `TF_UNIMPLEMENTED` if the data is on a GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_TensorHandleDevicePointer(
     h: *mut TFE_TensorHandle,
@@ -46,7 +48,7 @@ pub unsafe extern "C" fn TFE_TensorHandleDeviceMemorySize(
 /// Returns a handle over the `len` bytes of numbers at `data`, which are copied only if their type's alignment is missing.
 ///
 /// `deallocator`, unless it is NULL, is called once, from any thread, when they are no longer needed or the call fails.
-/// The device must be a CPU.
+/// Fails with `TF_UNIMPLEMENTED` if the device is a GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
     ctx: *mut TFE_Context,

@@ -319,6 +319,8 @@ TF_CAPI_EXPORT struct TFE_Executor *TFE_ContextGetExecutorForThread(TFE_Context 
 TF_CAPI_EXPORT void TFE_ContextAsyncWait(TFE_Context *ctx, TF_Status *status);
 
 // Waits for the value, and returns its data, which lives as long as the handle.
+//
+// Fails with `TF_UNIMPLEMENTED` if the data is on a GPU.
 TF_CAPI_EXPORT void *TFE_TensorHandleDevicePointer(TFE_TensorHandle *h, TF_Status *status);
 
 // Waits for the value, and returns the size of its data in bytes.
@@ -327,7 +329,7 @@ TF_CAPI_EXPORT size_t TFE_TensorHandleDeviceMemorySize(TFE_TensorHandle *h, TF_S
 // Returns a handle over the `len` bytes of numbers at `data`, which are copied only if their type's alignment is missing.
 //
 // `deallocator`, unless it is NULL, is called once, from any thread, when they are no longer needed or the call fails.
-// The device must be a CPU.
+// Fails with `TF_UNIMPLEMENTED` if the device is a GPU.
 TF_CAPI_EXPORT
 TFE_TensorHandle *TFE_NewTensorHandleFromDeviceMemory(TFE_Context *ctx,
                                                       const char *device_name,
