@@ -12,7 +12,7 @@ use ferroflow_proto::{
 };
 use ferroflow_runtime::plan::{Ir, LABEL_ATTR};
 use ferroflow_runtime::{Compiler, Placer, registry, shared_pool};
-use ferroflow_tensor::{Code, DType, Recycler, Result, Tensor, ensure, status};
+use ferroflow_tensor::{Code, DType, Recycler, Result, Status, Tensor, ensure, status};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use parking_lot::Mutex;
 
@@ -37,6 +37,8 @@ pub(crate) struct Call<'a> {
 enum Body {
     Kernel(Box<dyn Kernel>),
     Function(Arc<dyn Callable>),
+    /// A function of a context that has GPUs, which is planned once its device is known.
+    Unplaced,
 }
 
 /// An op with its attributes, ready to run.
@@ -44,8 +46,8 @@ struct Prepared {
     info: NodeInfo,
     arguments: Box<[Argument]>,
     body: Body,
-    /// The same for each GPU, made on first use. Empty for an op that has no kernel there.
-    on_gpus: Box<[OnceLock<Result<Arc<Prepared>>>]>,
+    /// The same for each GPU and then, if it is unplaced, for the host, made on first use. Empty for a host's op.
+    placed: Box<[OnceLock<Arc<Prepared>>]>,
 }
 
 struct Entry {
@@ -188,6 +190,12 @@ impl Engine {
 
     #[inline]
     fn find<'a>(&self, cache: &'a mut Cache, call: &Call) -> Result<&'a Arc<Prepared>> {
+        let prepared = self.look_up(cache, call)?;
+        if prepared.placed.is_empty() { Ok(prepared) } else { self.for_device(prepared, call.device) }
+    }
+
+    #[inline(always)]
+    fn look_up<'a>(&self, cache: &'a mut Cache, call: &Call) -> Result<&'a Arc<Prepared>> {
         if cache.weight > CACHE_BYTES {
             *cache = Cache::default();
         }
@@ -203,33 +211,31 @@ impl Engine {
                 absent.into_table().insert_unique(hash, entry, |entry| entry.hash)
             }
         };
-        let prepared = &entry.into_mut().prepared;
-        if prepared.on_gpus.is_empty() { Ok(prepared) } else { self.for_device(prepared, call.device) }
+        Ok(&entry.into_mut().prepared)
     }
 
     #[inline(never)]
     fn for_device<'a>(&self, host: &'a Arc<Prepared>, device: &Device) -> Result<&'a Arc<Prepared>> {
-        let Some(place) = host.on_gpus.get(device.index() as usize).filter(|_| device.is_gpu()) else {
-            return Ok(host);
+        let (placer, is_gpu) = (self.compiler.placer(), device.is_gpu());
+        let index = Some(device.index() as usize).filter(|&index| is_gpu && index < placer.gpus.len());
+        let Some(place) = host.placed.get(index.unwrap_or(placer.gpus.len())) else { return Ok(host) };
+        if let Some(prepared) = place.get() {
+            return Ok(prepared);
+        }
+        let (info, device) = (host.info.clone(), index.map_or(String::new(), |_| device.to_string()));
+        let body = match own_kernel(&info)? {
+            Some(kernel) => Body::Kernel(placer.offload(&info, &device, kernel)),
+            None => self.plan(&info, &device)?,
         };
-        let prepared = place.get_or_init(|| {
-            let (info, placer, device) = (host.info.clone(), self.compiler.placer(), device.to_string());
-            let instance =
-                placer.on_device(NameAttrList { name: info.name.clone(), attr: (*info.attrs).clone() }, &device);
-            let body = match self.body(&info, &instance).map_err(|status| info.blame(status))? {
-                Body::Kernel(kernel) => Body::Kernel(placer.offload(&info, &device, kernel)),
-                function => function,
-            };
-            Ok(Arc::new(Prepared { info, arguments: host.arguments.clone(), body, on_gpus: Box::default() }))
-        });
-        prepared.as_ref().map_err(Clone::clone)
+        let prepared = Prepared { info, arguments: host.arguments.clone(), body, placed: Box::default() };
+        Ok(place.get_or_init(|| Arc::new(prepared)))
     }
 
     /// Whether an op has a kernel for the GPUs or is a function, and whether it cannot be placed on one at all.
     pub fn gpu_support(&self, call: &Call) -> Result<(bool, bool)> {
         self.with_workspace(|workspace| {
-            let prepared = self.find(&mut workspace.cache, call)?;
-            Ok((!prepared.on_gpus.is_empty(), ferroflow_runtime::is_host_only(&prepared.info)))
+            let prepared = self.look_up(&mut workspace.cache, call)?;
+            Ok((!prepared.placed.is_empty(), ferroflow_runtime::is_host_only(&prepared.info)))
         })
     }
 
@@ -249,33 +255,27 @@ impl Engine {
     #[cold]
     fn prepare(&self, call: &Call) -> Result<Arc<Prepared>> {
         let info = self.describe(call.definition, call.recipe)?;
-        let instance = NameAttrList { name: info.name.clone(), attr: (*info.attrs).clone() };
-        let key = info.def.is_stateful.then(|| instance.encode_to_vec());
+        let key = info.def.is_stateful.then(|| instance(&info).encode_to_vec());
         if let Some(prepared) = key.as_ref().and_then(|key| self.stateful.lock().get(key).cloned()) {
             return Ok(prepared);
         }
 
-        let body = self.body(&info, &instance).map_err(|status| info.blame(status))?;
+        let placer = self.compiler.placer();
+        let (body, places) = match own_kernel(&info)? {
+            Some(kernel) => (Body::Kernel(kernel), placer.device_kernel(&info, "").map_or(0, |_| placer.gpus.len())),
+            None if placer.gpus.is_empty() => (self.plan(&info, "")?, 0),
+            None => (Body::Unplaced, placer.gpus.len() + 1),
+        };
         let arguments = (0..info.inputs.len() as u32).map(|slot| Argument { slot, is_last_use: true }).collect();
         let key = key.filter(|_| matches!(body, Body::Kernel(_)));
-        let placer = self.compiler.placer();
-        let is_offloaded = matches!(body, Body::Function(_)) || placer.device_kernel(&info, "").is_some();
-        let on_gpus = placer.gpus.iter().filter(|_| is_offloaded).map(|_| OnceLock::new()).collect();
-        let prepared = Arc::new(Prepared { info, arguments, body, on_gpus });
+        let prepared = Arc::new(Prepared { info, arguments, body, placed: vec![OnceLock::new(); places].into() });
         Ok(key.map_or(prepared.clone(), |key| self.stateful.lock().entry(key).or_insert(prepared).clone()))
     }
 
-    fn body(&self, info: &NodeInfo, instance: &NameAttrList) -> Result<Body> {
-        if let Some(op) = registry().get(info.op()) {
-            op.check(info.op(), &info.attrs)
-                .map_err(|status| status!(NotFound, "Could not find device for node: {}", status.message()))?;
-            match op.kernel(info) {
-                // The planner carries out the ops that have no kernel of their own, or says that it cannot.
-                Err(status) if status.code() == Code::Unimplemented => {}
-                kernel => return kernel.map(Body::Kernel),
-            }
-        }
-        self.compiler.instantiate(instance).map(Body::Function)
+    /// An empty `device` is the host.
+    fn plan(&self, info: &NodeInfo, device: &str) -> Result<Body> {
+        let function = self.compiler.placer().on_device(instance(info), device);
+        self.compiler.instantiate(&function).map(Body::Function).map_err(|status| info.blame(status))
     }
 
     /// Leaves every output in `scratch.outputs`, whose places are all empty between ops.
@@ -321,13 +321,13 @@ impl Engine {
                 outputs.extend(function.call(&run, slots.drain(..).flatten().collect())?.into_iter().map(Some));
                 Ok(())
             }
+            Body::Unplaced => Err(status!(Internal, "a function was not placed ({})", prepared.info)),
         }
     }
 
     fn collect_graph(&self, info: &NodeInfo) -> Result<()> {
         if let (true, metadata) = &mut *self.collected.lock() {
-            let function = NameAttrList { name: info.op().into(), attr: (*info.attrs).clone() };
-            let graph = graph_def(&*self.compiler.body(&function)?);
+            let graph = graph_def(&*self.compiler.body(&instance(info))?);
             let (pre_optimization_graph, partition_graphs) = (Some(graph.clone()), vec![graph]);
             metadata.function_graphs.push(FunctionGraphs {
                 pre_optimization_graph,
@@ -347,26 +347,31 @@ impl Drop for Engine {
     }
 }
 
+fn instance(info: &NodeInfo) -> NameAttrList {
+    NameAttrList { name: info.op().into(), attr: (*info.attrs).clone() }
+}
+
+/// `None` for a function and for an op that has no kernel of its own, which the planner carries out or refuses.
+fn own_kernel(info: &NodeInfo) -> Result<Option<Box<dyn Kernel>>> {
+    let Some(op) = registry().get(info.op()) else { return Ok(None) };
+    let refuse = |status: Status| status!(NotFound, "Could not find device for node: {}", status.message());
+    match op.check(info.op(), &info.attrs).map_err(refuse).and_then(|_| op.kernel(info)) {
+        Err(status) if status.code() == Code::Unimplemented => Ok(None),
+        kernel => kernel.map(Some).map_err(|status| info.blame(status)),
+    }
+}
+
 #[inline(always)]
 fn fill(slots: &mut Vec<Option<Tensor>>, inputs: &[Arc<TensorHandle>]) -> Result<()> {
     for input in inputs {
         let value = input.local()?;
         if value.dtype() == DType::Bool {
-            slots.push(Some(with_plain_truth(value.clone())?));
+            slots.push(Some(value.clone().with_plain_truth()?));
         } else {
             slots.push(Some(value.clone()));
         }
     }
     Ok(())
-}
-
-/// A client's true need not be 1.
-#[inline(never)]
-fn with_plain_truth(mut bools: Tensor) -> Result<Tensor> {
-    if bools.device_memory().is_none() && bools.data::<bool>().is_err() {
-        bools.data_mut::<bool>()?;
-    }
-    Ok(bools)
 }
 
 #[inline]

@@ -135,11 +135,7 @@ impl Accelerator for Gpu {
             return Ok(tensor.clone());
         }
         ensure!(!tensor.is_empty(), Unimplemented, "an empty tensor has nothing to copy");
-        let mut tensor = tensor.to_host()?;
-        // A client's true need not be 1.
-        if tensor.dtype() == DType::Bool && tensor.data::<bool>().is_err() {
-            tensor.data_mut::<bool>()?;
-        }
+        let tensor = tensor.to_host()?.with_plain_truth()?;
         Tensor::on_device(tensor.dtype(), tensor.shape().clone(), Box::new(Elements(self.copy_in(&tensor)?)))
     }
 

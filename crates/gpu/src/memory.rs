@@ -1,7 +1,6 @@
 //! A device's memory: blocks that are kept for reuse, and each session's account of what it holds.
 
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -30,7 +29,7 @@ pub struct Account {
 }
 
 pub struct Allocation {
-    block: Option<ManuallyDrop<Block>>,
+    block: Option<Block>,
     size: usize,
     pub account: Arc<Account>,
 }
@@ -82,7 +81,7 @@ impl Account {
             Code::ResourceExhausted => exhausted(status.message()),
             _ => status,
         });
-        allocation.block = Some(ManuallyDrop::new(block?));
+        allocation.block = Some(block?);
         Ok(Arc::new(allocation))
     }
 
@@ -116,9 +115,9 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let Account { device, used, is_closed, .. } = &*self.account;
         used.fetch_sub(self.size, Relaxed);
+        let Some(block) = self.block.take() else { return };
         // A forked child leaves the block alone.
-        let (Some(block), Ok(driver)) = (self.block.take(), device.driver()) else { return };
-        let block = ManuallyDrop::into_inner(block);
+        let Ok(driver) = device.driver() else { return std::mem::forget(block) };
         if is_closed.load(Relaxed) {
             drop(block);
             _ = driver.finish();

@@ -225,13 +225,9 @@ impl Session {
     }
 
     #[inline]
-    fn checked_feed(&self, port: Port, dtype: DType, mut value: Tensor) -> Result<Tensor> {
+    fn checked_feed(&self, port: Port, dtype: DType, value: Tensor) -> Result<Tensor> {
         ensure!(value.dtype() == dtype, "the feed for '{}' must be {dtype}, got {value}", self.name_of(port));
-        // Fortran's true need not be 1.
-        if dtype == DType::Bool && value.data::<bool>().is_err() {
-            value.data_mut::<bool>()?;
-        }
-        Ok(value)
+        value.with_plain_truth()
     }
 
     #[inline]

@@ -192,6 +192,23 @@ impl Tensor {
         Ok(unsafe { slice::from_raw_parts_mut(self.data.as_ptr().cast(), self.len) })
     }
 
+    /// Has each true be 1, which a client's need not be. A device's tensors were seen to as they went there.
+    #[doc(hidden)]
+    #[inline]
+    pub fn with_plain_truth(mut self) -> Result<Tensor> {
+        #[inline(never)]
+        fn mend(bools: &mut Tensor) -> Result<()> {
+            if bools.device_memory().is_none() && bools.data::<bool>().is_err() {
+                bools.data_mut::<bool>()?;
+            }
+            Ok(())
+        }
+        if self.dtype == DType::Bool {
+            mend(&mut self)?;
+        }
+        Ok(self)
+    }
+
     /// The bytes of a tensor of a plain dtype.
     #[inline]
     pub fn bytes(&self) -> Result<&[u8]> {
