@@ -13,6 +13,7 @@ mod nonzero;
 mod pad;
 mod patches;
 mod pieces;
+mod region;
 mod reshape;
 mod reverse;
 mod scatter;
@@ -29,7 +30,13 @@ mod unique;
 
 use ferroflow_core::prelude::Registry;
 
-pub use self::strided_slice::{Masks, Region};
+pub use self::pad::padding;
+pub use self::region::Region;
+pub use self::reverse::reversed_region;
+pub use self::slice::sliced_region;
+pub use self::split::Cuts;
+pub use self::strided_slice::Masks;
+pub use self::transpose::transposed_region;
 
 pub fn register(ops: &mut Registry) {
     broadcast::register(ops);

@@ -57,11 +57,15 @@ pub(crate) fn padded(
     assemble(pool, input, &pieces, constant)
 }
 
+/// The amounts of a `Pad` or a `PadV2`, and its constant unless that is zero.
+pub fn padding<'a>(cx: &'a Context) -> Result<(Paddings, Option<&'a Tensor>)> {
+    let paddings = read_paddings(cx.input(1), cx.input(0).rank(), "paddings")?;
+    Ok((paddings, (cx.input_count() > 2).then(|| cx.input(2).with_rank(0, "constant_values")).transpose()?))
+}
+
 fn pad(cx: &mut Context) -> Result<()> {
-    let input = cx.input(0);
-    let paddings = read_paddings(cx.input(1), input.rank(), "paddings")?;
-    let constant = (cx.input_count() > 2).then(|| cx.input(2).with_rank(0, "constant_values")).transpose()?;
-    cx.set_output(0, padded(cx.pool(), input, &paddings, constant)?)
+    let (paddings, constant) = padding(cx)?;
+    cx.set_output(0, padded(cx.pool(), cx.input(0), &paddings, constant)?)
 }
 
 /// The number of entries at each border that the mirror image leaves out.

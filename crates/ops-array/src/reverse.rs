@@ -4,24 +4,23 @@ use ferroflow_core::prelude::*;
 use smallvec::SmallVec;
 
 use crate::arguments::{int_list, int_vector, of_rank};
-use crate::copy::strided;
 use crate::pieces::{Pieces, Source, assemble};
+use crate::region::Region;
 
 pub(crate) fn register(ops: &mut Registry) {
     ops.add_fn("Reverse", reverse_shape, reverse);
-    ops.add_fn("ReverseV2", reverse_v2_shape, reverse_v2);
+    ops.add_fn("ReverseV2", reverse_v2_shape, |cx| cx.set_output(0, reversed_region(cx)?.take(cx)?));
     ops.add("ReverseSequence", reverse_sequence_shape, reverse_sequence);
     ops.add_fn("Roll", shapes::unchanged, roll);
 }
 
-fn reversed(cx: &Context, flags: &[bool]) -> Result<()> {
-    let input = cx.input(0);
-    let (mut strides, mut start) = (input.shape().strides(), 0);
-    for ((stride, &size), _) in strides.iter_mut().zip(input.shape().iter()).zip(flags).filter(|(_, flag)| **flag) {
-        start += size.saturating_sub(1) * *stride as usize;
-        *stride = -*stride;
+fn reversed(input: &Tensor, flags: &[bool]) -> Region {
+    let mut region = Region::whole(input);
+    for axis in (0..flags.len()).filter(|&axis| flags[axis]) {
+        region.start += region.shape[axis].saturating_sub(1) * region.strides[axis] as usize;
+        region.strides[axis] *= -1;
     }
-    cx.set_output(0, strided(cx.pool(), input, start, input.shape(), &strides)?)
+    region
 }
 
 fn reverse_shape(cx: &mut ShapeContext) -> Result<()> {
@@ -31,7 +30,8 @@ fn reverse_shape(cx: &mut ShapeContext) -> Result<()> {
 
 fn reverse(cx: &mut Context) -> Result<()> {
     let rank = cx.input(0).rank();
-    reversed(cx, if rank == 0 { &[] } else { cx.input(1).with_shape(&[rank], "dims")?.data()? })
+    let flags = if rank == 0 { &[] } else { cx.input(1).with_shape(&[rank], "dims")?.data()? };
+    cx.set_output(0, reversed(cx.input(0), flags).take(cx)?)
 }
 
 fn axis_flags(axes: &[i64], rank: usize) -> Result<SmallVec<[bool; 8]>> {
@@ -51,12 +51,13 @@ fn reverse_v2_shape(cx: &mut ShapeContext) -> Result<()> {
     cx.forward(0, 0)
 }
 
-fn reverse_v2(cx: &mut Context) -> Result<()> {
+/// The input of a `ReverseV2`, in the order of its result.
+pub fn reversed_region(cx: &Context) -> Result<Region> {
     let input = cx.input(0);
     if input.rank() == 0 || input.is_empty() {
-        return cx.set_output(0, input.clone());
+        return Ok(Region::whole(input));
     }
-    reversed(cx, &axis_flags(&int_vector(cx.input(1), "axis")?, input.rank())?)
+    Ok(reversed(input, &axis_flags(&int_vector(cx.input(1), "axis")?, input.rank())?))
 }
 
 fn reverse_sequence_shape(cx: &mut ShapeContext) -> Result<()> {

@@ -3,10 +3,10 @@
 use ferroflow_core::prelude::*;
 
 use crate::arguments::{int_vector, of_rank};
-use crate::copy::strided;
+use crate::region::Region;
 
 pub(crate) fn register(ops: &mut Registry) {
-    ops.add_fn("Slice", slice_shape, slice);
+    ops.add_fn("Slice", slice_shape, |cx| cx.set_output(0, sliced_region(cx)?.take(cx)?));
 }
 
 fn slice_shape(cx: &mut ShapeContext) -> Result<()> {
@@ -22,7 +22,8 @@ fn slice_shape(cx: &mut ShapeContext) -> Result<()> {
     cx.set_output(0, PartialShape::new(dims))
 }
 
-fn slice(cx: &mut Context) -> Result<()> {
+/// What a `Slice` takes.
+pub fn sliced_region(cx: &Context) -> Result<Region> {
     let input = cx.input(0);
     let (begin, sizes) = (int_vector(cx.input(1), "begin")?, int_vector(cx.input(2), "size")?);
     let fits = begin.len() == input.rank() && sizes.len() == input.rank();
@@ -36,5 +37,5 @@ fn slice(cx: &mut Context) -> Result<()> {
         shape[axis] = if size == -1 { left } else { size } as usize;
         start = start.wrapping_add(begin as usize * strides[axis] as usize);
     }
-    cx.set_output(0, strided(cx.pool(), input, start, &shape, &strides)?)
+    Ok(Region { start, shape, strides })
 }

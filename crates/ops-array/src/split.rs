@@ -1,13 +1,14 @@
 //! Cutting a tensor along an axis.
 
 use ferroflow_core::prelude::*;
+use smallvec::SmallVec;
 
 use crate::arguments::{Ints, divide_evenly, int_vector, of_rank};
 use crate::copy::strided_as;
 
 pub(crate) fn register(ops: &mut Registry) {
-    ops.add_fn("Split", split_shape, split);
-    ops.add_fn("SplitV", split_v_shape, split_v);
+    ops.add_fn("Split", split_shape, |cx| Cuts::of_split(cx)?.output(cx));
+    ops.add_fn("SplitV", split_v_shape, |cx| Cuts::of_split_v(cx)?.output(cx));
     ops.add("Unpack", unpack_shape, unpack);
 }
 
@@ -24,6 +25,39 @@ fn cut(cx: &Context, input: &Tensor, axis: usize, part: impl Fn(usize) -> (usize
     Ok(())
 }
 
+/// Where a `Split` or a `SplitV` cuts.
+pub struct Cuts<'a> {
+    pub input: &'a Tensor,
+    pub axis: usize,
+    /// They add up to the size of the axis.
+    pub sizes: SmallVec<[usize; 8]>,
+}
+
+impl<'a> Cuts<'a> {
+    pub fn of_split(cx: &'a Context) -> Result<Cuts<'a>> {
+        let [axis, input] = cx.inputs();
+        let axis = axis.scalar_axis(input.rank(), "split_dim")?;
+        let (size, count) = (input.shape()[axis], cx.output_count());
+        ensure!(
+            size % count == 0,
+            "Number of ways to split ({count}) should evenly divide the split dimension ({size})"
+        );
+        Ok(Cuts { input, axis, sizes: std::iter::repeat_n(size / count, count).collect() })
+    }
+
+    pub fn of_split_v(cx: &'a Context) -> Result<Cuts<'a>> {
+        let [input, sizes, axis] = cx.inputs();
+        let axis = resolve_axis(axis.single_int("split_dim")?, input.rank())?;
+        let sizes = resolve_sizes(int_vector(sizes, "size_splits")?, cx.output_count(), input.shape()[axis].into())?;
+        Ok(Cuts { input, axis, sizes: sizes.iter().map(|&size| size as usize).collect() })
+    }
+
+    fn output(&self, cx: &Context) -> Result<()> {
+        let Cuts { input, axis, ref sizes } = *self;
+        cut(cx, input, axis, |index| (sizes[index], input.shape().with_dim(axis, sizes[index])))
+    }
+}
+
 fn split_shape(cx: &mut ShapeContext) -> Result<()> {
     let input = cx.input(1);
     let shape = match cx.constant_int(0) {
@@ -31,14 +65,6 @@ fn split_shape(cx: &mut ShapeContext) -> Result<()> {
         None => of_rank(input.rank())?,
     };
     cx.set_outputs(vec![shape; cx.output_count()])
-}
-
-fn split(cx: &mut Context) -> Result<()> {
-    let [axis, input] = cx.inputs();
-    let axis = axis.scalar_axis(input.rank(), "split_dim")?;
-    let (size, count) = (input.shape()[axis], cx.output_count());
-    ensure!(size % count == 0, "Number of ways to split ({count}) should evenly divide the split dimension ({size})");
-    cut(cx, input, axis, |_| (size / count, input.shape().with_dim(axis, size / count)))
 }
 
 /// The sizes of the parts, with the -1 that one may be worked out if the whole is known.
@@ -65,13 +91,6 @@ fn split_v_shape(cx: &mut ShapeContext) -> Result<()> {
         None => Ints::from_elem(-1, count),
     };
     sizes.iter().enumerate().try_for_each(|(index, &size)| cx.set_output(index, input.with_dim(axis, Dim::new(size))?))
-}
-
-fn split_v(cx: &mut Context) -> Result<()> {
-    let [input, sizes, axis] = cx.inputs();
-    let axis = resolve_axis(axis.single_int("split_dim")?, input.rank())?;
-    let sizes = resolve_sizes(int_vector(sizes, "size_splits")?, cx.output_count(), input.shape()[axis].into())?;
-    cut(cx, input, axis, |index| (sizes[index] as usize, input.shape().with_dim(axis, sizes[index] as usize)))
 }
 
 fn unpack_shape(cx: &mut ShapeContext) -> Result<()> {

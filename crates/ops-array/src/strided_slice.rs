@@ -4,7 +4,8 @@ use ferroflow_core::prelude::*;
 use smallvec::SmallVec;
 
 use crate::arguments::{Ints, dims_of, int_vector};
-use crate::copy::{Strides, strided};
+use crate::copy::Strides;
+use crate::region::Region;
 
 pub(crate) fn register(ops: &mut Registry) {
     ops.add("StridedSlice", slice_shape, slice);
@@ -29,13 +30,6 @@ enum Selection {
     Range { first: i64, step: i64, len: Dim },
     Single(i64),
     NewAxis,
-}
-
-/// Some of the elements of a tensor. Strides and start mean nothing if there are none.
-pub struct Region {
-    pub start: usize,
-    pub shape: Shape,
-    pub strides: Strides,
 }
 
 /// The first index and the count of `begin:end:step` on an axis. `None` stands for a bound that was left out.
@@ -166,10 +160,7 @@ fn slice_shape(cx: &mut ShapeContext) -> Result<()> {
 
 fn slice(node: &NodeInfo) -> Result<impl Kernel + use<>> {
     let masks = Masks::new(node)?;
-    kernel(move |cx| {
-        let Region { start, shape, strides } = masks.region(cx, cx.input(0).shape())?;
-        cx.set_output(0, strided(cx.pool(), cx.input(0), start, &shape, &strides)?)
-    })
+    kernel(move |cx| cx.set_output(0, masks.region(cx, cx.input(0).shape())?.take(cx)?))
 }
 
 fn gradient(node: &NodeInfo) -> Result<impl Kernel + use<>> {

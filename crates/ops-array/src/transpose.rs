@@ -3,10 +3,11 @@
 use ferroflow_core::prelude::*;
 
 use crate::arguments::{int_vector, of_rank};
-use crate::copy::{Strides, strided};
+use crate::copy::Strides;
+use crate::region::Region;
 
 pub(crate) fn register(ops: &mut Registry) {
-    ops.add_fn("Transpose", transpose_shape, |cx| cx.set_output(0, transpose(cx)?));
+    ops.add_fn("Transpose", transpose_shape, |cx| cx.set_output(0, transposed_region(cx)?.take(cx)?));
     ops.add_fn("ConjugateTranspose", transpose_shape, conjugate_transpose);
     ops.add_fn("InvertPermutation", |cx| cx.set_output(0, cx.input(0).with_rank(1)?), invert_permutation);
 }
@@ -25,7 +26,8 @@ fn transpose_shape(cx: &mut ShapeContext) -> Result<()> {
     cx.set_output(0, PartialShape::new(dims.collect::<Result<Vec<_>>>()?))
 }
 
-fn transpose(cx: &Context) -> Result<Tensor> {
+/// The input of a `Transpose`, in the order of its result.
+pub fn transposed_region(cx: &Context) -> Result<Region> {
     let (input, permutation) = (cx.input(0), int_vector(cx.input(1), "perm")?);
     let rank = input.rank();
     ensure!(permutation.len() == rank, "transpose expects a vector of size {rank}, got {permutation:?}");
@@ -38,11 +40,11 @@ fn transpose(cx: &Context) -> Result<Tensor> {
         shape.push(input.shape()[axis]);
         strides.push(dense[axis]);
     }
-    strided(cx.pool(), input, 0, &shape, &strides)
+    Ok(Region { start: 0, shape, strides })
 }
 
 fn conjugate_transpose(cx: &mut Context) -> Result<()> {
-    let mut result = transpose(cx)?;
+    let mut result = transposed_region(cx)?.take(cx)?;
     if DTypeSet::COMPLEX.contains(result.dtype()) {
         dispatch!(Complex, result.dtype(), T => {
             result.data_mut::<T>()?.iter_mut().for_each(|value| *value = value.conj());

@@ -1,7 +1,7 @@
 //! Ops that copy regions: transposing, slicing, joining, padding and repeating.
 
 use ferroflow_core::prelude::*;
-use ferroflow_ops_array::{Masks, Region};
+use ferroflow_ops_array::{Cuts, Masks, Region, padding, reversed_region, sliced_region, transposed_region};
 
 use super::{Run, compute_all, inputs, require_worth_copying};
 use crate::gpu::Gpu;
@@ -24,18 +24,15 @@ pub fn find(node: &NodeInfo) -> Option<Run> {
         },
         "Pack" => |gpu, cx| stack(gpu, &inputs(cx), resolve_axis(cx.node().attr("axis")?, cx.input(0).rank() + 1)?),
         "Pad" | "PadV2" => pad,
-        "ReverseV2" => reverse,
-        "Slice" => slice,
-        "Split" => split,
-        "SplitV" => split_unevenly,
-        "StridedSlice" => |gpu, cx| {
-            let Region { start, shape, strides } = Masks::new(cx.node())?.region(cx, cx.input(0).shape())?;
-            Ok(vec![take(gpu, cx.input(0), start, &shape, &strides)?])
-        },
+        "ReverseV2" => |gpu, cx| take_region(gpu, cx, reversed_region(cx)?),
+        "Slice" => |gpu, cx| take_region(gpu, cx, sliced_region(cx)?),
+        "Split" => |gpu, cx| pieces(gpu, Cuts::of_split(cx)?),
+        "SplitV" => |gpu, cx| pieces(gpu, Cuts::of_split_v(cx)?),
+        "StridedSlice" => |gpu, cx| take_region(gpu, cx, Masks::new(cx.node())?.region(cx, cx.input(0).shape())?),
         "StridedSliceGrad" => strided_slice_gradient,
         "TensorListStack" => |gpu, cx| stack(gpu, &Vec::from_iter(&ferroflow_ops_state::items_to_stack(cx)?), 0),
         "Tile" => tile,
-        "Transpose" => transpose,
+        "Transpose" => |gpu, cx| take_region(gpu, cx, transposed_region(cx)?),
         "Unpack" => unpack,
         _ => return None,
     })
@@ -59,44 +56,8 @@ fn take(gpu: &Gpu, source: &Tensor, start: usize, shape: &Shape, strides: &[isiz
     copy(gpu, from, to, len).map(|()| result)
 }
 
-fn transpose(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
-    let x = cx.input(0);
-    let order = cx.input(1).with_shape(&[x.rank()], "perm")?.ints()?;
-    ensure!((0..x.rank() as i64).all(|axis| order.contains(&axis)), "{order:?} is not a permutation");
-    let (strides, axes) = (x.shape().strides(), || order.iter().map(|&axis| axis as usize));
-    Ok(vec![take(
-        gpu,
-        x,
-        0,
-        &axes().map(|axis| x.shape()[axis]).collect(),
-        &Vec::from_iter(axes().map(|axis| strides[axis])),
-    )?])
-}
-
-fn slice(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
-    let x = cx.input(0);
-    let (begin, sizes) = (cx.input(1).to_shape("begin")?, cx.input(2).with_shape(&[x.rank()], "size")?.ints()?);
-    ensure!(begin.len() == x.rank(), "begin has the wrong length");
-    let (strides, mut shape, mut start) = (x.shape().strides(), x.shape().clone(), 0);
-    for (axis, &size) in sizes.iter().enumerate() {
-        let left = shape[axis].saturating_sub(begin[axis]);
-        ensure!(left > 0 && (-1..=left as i64).contains(&size), "the slice is empty or out of range");
-        shape[axis] = usize::try_from(size).unwrap_or(left);
-        start += begin[axis] * strides[axis] as usize;
-    }
-    Ok(vec![take(gpu, x, start, &shape, &strides)?])
-}
-
-fn reverse(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
-    let x = cx.input(0);
-    let (mut strides, mut start) = (x.shape().strides(), 0);
-    for &axis in cx.input(1).with_rank(1, "axis")?.ints()?.iter() {
-        let axis = resolve_axis(axis, x.rank())?;
-        ensure!(strides[axis] > 0 && !x.is_empty(), "an axis is named twice, or the tensor is empty");
-        start += (x.shape()[axis] - 1) * strides[axis] as usize;
-        strides[axis] *= -1;
-    }
-    Ok(vec![take(gpu, x, start, x.shape(), &strides)?])
+fn take_region(gpu: &Gpu, cx: &Context, Region { start, shape, strides }: Region) -> Result<Vec<Tensor>> {
+    Ok(vec![take(gpu, cx.input(0), start, &shape, &strides)?])
 }
 
 fn tile(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
@@ -108,8 +69,7 @@ fn tile(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
     Ok(vec![tiled.reshaped(pairs().map(|(times, size)| times * size).collect::<Shape>())?])
 }
 
-/// The sizes add up to that of the axis.
-fn pieces(gpu: &Gpu, x: &Tensor, axis: usize, sizes: &[usize]) -> Result<Vec<Tensor>> {
+fn pieces(gpu: &Gpu, Cuts { input: x, axis, sizes }: Cuts) -> Result<Vec<Tensor>> {
     let (whole, strides, mut first) = (gpu.read(x)?, x.shape().strides(), 0);
     let piece = |&size: &usize| {
         let (start, shape) = (first * strides[axis] as usize, x.shape().with_dim(axis, size));
@@ -123,30 +83,12 @@ fn pieces(gpu: &Gpu, x: &Tensor, axis: usize, sizes: &[usize]) -> Result<Vec<Ten
     sizes.iter().map(piece).collect()
 }
 
-fn split(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
-    let (x, count) = (cx.input(1), cx.output_count());
-    let axis = cx.input(0).scalar_axis(x.rank(), "split_dim")?;
-    ensure!(x.shape()[axis].is_multiple_of(count), "the axis does not split evenly");
-    pieces(gpu, x, axis, &vec![x.shape()[axis] / count; count])
-}
-
-fn split_unevenly(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
-    let (x, sizes) = (cx.input(0), cx.input(1).with_shape(&[cx.output_count()], "size_splits")?.ints()?);
-    let axis = cx.input(2).scalar_axis(x.rank(), "split_dim")?;
-    let given: i128 = sizes.iter().map(|&size| i128::from(size.max(0))).sum();
-    let (rest, open) = (x.shape()[axis] as i128 - given, sizes.iter().filter(|&&size| size == -1).count());
-    ensure!(
-        sizes.iter().all(|&size| size >= -1) && matches!((open, rest), (0, 0) | (1, 0..)),
-        "the sizes do not add up"
-    );
-    pieces(gpu, x, axis, &Vec::from_iter(sizes.iter().map(|&size| usize::try_from(size).unwrap_or(rest as usize))))
-}
-
 fn unpack(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
     let (x, mut shape) = (cx.input(0), cx.input(0).shape().clone());
     let axis = resolve_axis(cx.node().attr("axis")?, x.rank())?;
     ensure!(shape.remove(axis) == cx.output_count(), "the axis has the wrong size");
-    pieces(gpu, x, axis, &vec![1; cx.output_count()])?.into_iter().map(|piece| piece.reshaped(&shape)).collect()
+    let cuts = Cuts { input: x, axis, sizes: vec![1; cx.output_count()].into() };
+    pieces(gpu, cuts)?.into_iter().map(|piece| piece.reshaped(&shape)).collect()
 }
 
 fn concat(gpu: &Gpu, parts: &[&Tensor], axis: usize) -> Result<Vec<Tensor>> {
@@ -187,19 +129,13 @@ fn amid(
 }
 
 fn pad(gpu: &Gpu, cx: &Context) -> Result<Vec<Tensor>> {
-    let x = cx.input(0);
-    let amounts = cx.input(1).with_shape(&[x.rank(), 2], "paddings")?.ints()?;
-    ensure!(amounts.iter().all(|amount| (0..1 << 31).contains(amount)), "a padding is negative or huge");
-    let pairs = amounts.as_chunks::<2>().0;
+    let (x, (pairs, constant)) = (cx.input(0), padding(cx)?);
     let shape: Shape =
-        x.shape().iter().zip(pairs).map(|(size, [before, after])| size + (before + after) as usize).collect();
+        x.shape().iter().zip(&pairs).map(|(size, [before, after])| size.saturating_add(before + after)).collect();
     ensure!(checked_product(&shape)? > 0, "the result is empty");
     let strides = shape.strides();
-    let start = pairs.iter().zip(&strides).map(|([before, _], &stride)| *before as usize * stride as usize).sum();
-    let value = match cx.input_count() {
-        2 => Operand::immediate(0.0),
-        _ => gpu.read(cx.input(2).with_rank(0, "constant_values")?)?,
-    };
+    let start = pairs.iter().zip(&strides).map(|([before, _], &stride)| before * stride as usize).sum();
+    let value = constant.map_or(Ok(Operand::immediate(0.0)), |constant| gpu.read(constant))?;
     amid(gpu, x, value, shape, start, &strides)
 }
 
