@@ -1,7 +1,6 @@
 //! The groups of nodes that the planner has fused.
 
 use ferroflow_core::prelude::*;
-use ferroflow_cpu::Binary;
 use ferroflow_runtime::accelerator::{Axes, Finish, Fused, Link, Product};
 
 use super::batch_norm::normalized;
@@ -19,13 +18,7 @@ pub fn run_fused(gpu: &Gpu, work: Fused) -> Result<Tensor> {
     match work {
         Fused::Chain { mut operands, mut links } => {
             ensure!(links.len() <= MAX_LINKS, Unimplemented, "the chain is too long");
-            // A shader compiler that sees `x - x` or `x / x` forgets that an infinity gives NaN.
-            if let Some(Link::Binary { operand: operand @ 0, function: Binary::Sub | Binary::Div, .. }) =
-                links.first_mut()
-            {
-                *operand = operands.len();
-                operands.push(operands[0].clone());
-            }
+            hide_repeats(&mut operands, &mut links);
             compute(gpu, &Vec::from_iter(&operands), links.iter().try_fold(Formula::input(0), linked)?, DType::Float)
         }
         Fused::Layer { product, input, weights, operands, finish, shape } => {
@@ -33,6 +26,20 @@ pub fn run_fused(gpu: &Gpu, work: Fused) -> Result<Tensor> {
         }
         Fused::LayerNorm { operands, epsilon } => layer_norm(gpu, &operands, epsilon),
         Fused::Attention { operands, mask, output, scale } => attention(gpu, &operands, mask, output, scale),
+    }
+}
+
+/// Gives each link an operand of its own. A shader compiler that can tell that two are the same turns `x - x` into 0,
+/// also for an infinity, and `x + c - c` into `x`, although the sum was rounded.
+fn hide_repeats(operands: &mut Vec<Tensor>, links: &mut [Link]) {
+    let mut are_read = Vec::from_iter((0..operands.len()).map(|index| index == 0));
+    for link in links {
+        if let Link::Binary { operand, .. } = link
+            && std::mem::replace(&mut are_read[*operand], true)
+        {
+            operands.push(operands[*operand].clone());
+            *operand = operands.len() - 1;
+        }
     }
 }
 

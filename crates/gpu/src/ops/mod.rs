@@ -14,7 +14,7 @@ use ferroflow_core::prelude::*;
 
 pub use self::fused::run_fused;
 use crate::gpu::Gpu;
-use crate::kernels::{Formula, map};
+use crate::kernels::{Formula, Operand, map};
 
 /// Returns the outputs, and takes no input.
 pub type Run = fn(&Gpu, &Context) -> Result<Vec<Tensor>>;
@@ -63,7 +63,12 @@ fn compute_all(
     dtype: DType,
     shape: &Shape,
 ) -> Result<Vec<Tensor>> {
-    let operands = inputs.iter().map(|input| gpu.broadcast(input, shape)).collect::<Result<_>>()?;
+    let mut operands: Vec<Operand> = Vec::new();
+    for input in inputs {
+        // A tensor of the host that comes twice is copied once.
+        let earlier = inputs.iter().zip(&operands).find(|(other, _)| other.is_same_as(input));
+        operands.push(earlier.map_or_else(|| gpu.broadcast(input, shape), |(_, operand)| Ok(operand.clone()))?);
+    }
     let (results, targets): (Vec<_>, Vec<_>) =
         formulas.iter().map(|_| gpu.output(dtype, shape)).collect::<Result<_>>()?;
     map(gpu, operands, targets.into_iter().zip(formulas).collect(), results[0].len())?;

@@ -75,7 +75,21 @@ fn functions_keep_their_precision_near_zero_and_their_meaning_at_the_ends() {
     let column = fed(&b, Tensor::from_slice([special.len(), 1], &special).unwrap());
     compare(&b, &Vec::from_iter(UNARY.split_whitespace().map(|op| b.op(op, &[row]))), 1e-5);
     compare(&b, &Vec::from_iter(BINARY.split_whitespace().map(|op| b.op(op, &[column, row]))), 1e-5);
-    compare(&b, &[b.op("AddV2", &[b.op("Sub", &[row, row]), column])], 0.0);
+}
+
+#[test]
+fn a_chain_that_reads_a_value_twice_is_not_simplified() {
+    let b = Builder::new(0);
+    let x = fed(&b, Tensor::vector(&[0.0, 0.25, -1.75, 3.0, f32::INFINITY]).unwrap());
+    let (one, large) = (b.scalar(1.0), b.scalar(12_582_912.0));
+    let chains = [
+        b.op("AddV2", &[b.op("Sub", &[x, x]), one]),
+        b.op("AddV2", &[b.op("RealDiv", &[x, x]), one]),
+        b.op("AddV2", &[b.op("SquaredDifference", &[x, x]), one]),
+        b.op("AddV2", &[b.op("Neg", &[x]), x]),
+        b.op("Sub", &[b.op("AddV2", &[x, large]), large]),
+    ];
+    chains.iter().for_each(|chain| compare(&b, &[*chain], 0.0));
 }
 
 #[test]
