@@ -28,6 +28,13 @@ fn trace(b: &Builder, session: &Session, fetch: Port) -> Trace {
     Trace::of(metadata)
 }
 
+fn define(b: &Builder, definition: &str) -> NameAttrList {
+    let function = Function::new(text::parse("tensorflow.FunctionDef", definition).unwrap()).unwrap();
+    let name = function.name().into();
+    b.graph.write().library.add(function).unwrap();
+    NameAttrList { name, ..Default::default() }
+}
+
 fn split_into(memory_limit_mb: Vec<f32>) -> ConfigProto {
     let virtual_devices = vec![VirtualDevices { memory_limit_mb, ..Default::default() }];
     let experimental = Some(Experimental { virtual_devices, ..Default::default() });
@@ -48,6 +55,59 @@ fn shapes_stay_on_the_host_and_an_op_without_a_kernel_costs_one_copy_each_way() 
 }
 
 #[test]
+fn a_value_of_the_host_is_copied_once_for_all_its_readers() {
+    let b = Builder::new(0);
+    let (x, other) = (b.input(&[5, 5]), b.input(&[5]));
+    let sine = b.op("Sin", &[other]);
+    let product = b.op("MatMul", &[b.op("Softmax", &[x]), x]);
+    let sum = b.op("AddV2", &[b.op("Mul", &[b.op("Softmax", &[sine]), sine]), b.op("Mul", &[product, x])]);
+    let mut trace = trace(&b, &b.session(true, 1), sum);
+    trace.uploads.sort();
+    assert_eq!((trace.uploads, trace.downloads), (vec![20, 100], vec![]));
+}
+
+#[test]
+fn small_slices_of_a_large_feed_are_cut_on_the_host() {
+    let b = Builder::new(0);
+    let x = b.input(&[1 << 19]);
+    let [first, second] = [0, 9].map(|begin| b.op("Slice", &[x, b.ints(&[begin]), b.ints(&[3])]));
+    assert_eq!(trace(&b, &b.session(true, 1), b.op("Mul", &[first, second])).uploads, [24]);
+}
+
+#[test]
+fn a_loop_copies_what_it_passes_on_once() {
+    let b = Builder::new(0);
+    let inputs = "input_arg { name: 'i' type: DT_INT32 } input_arg { name: 'x' type: DT_FLOAT }
+        input_arg { name: 'w' type: DT_FLOAT }";
+    let of = |dtype: &str| format!("attr {{ key: 'T' value {{ type: {dtype} }} }}");
+    let (of_ints, of_floats) = (of("DT_INT32"), of("DT_FLOAT"));
+    let number = |value: i32| {
+        format!(
+            "node_def {{ name: 'n' op: 'Const' attr {{ key: 'dtype' value {{ type: DT_INT32 }} }}
+            attr {{ key: 'value' value {{ tensor {{ dtype: DT_INT32 int_val: {value} }} }} }} }}"
+        )
+    };
+    let cond = format!(
+        "signature {{ name: 'cond' {inputs} output_arg {{ name: 'more' type: DT_BOOL }} }} {}
+        node_def {{ name: 'less' op: 'Less' input: ['i', 'n:output:0'] {of_ints} }} ret {{ key: 'more' value: 'less:z:0' }}",
+        number(5)
+    );
+    let body = format!(
+        "signature {{ name: 'body' {inputs} {} }} {}
+        node_def {{ name: 'next' op: 'AddV2' input: ['i', 'n:output:0'] {of_ints} }}
+        node_def {{ name: 'times' op: 'MatMul' input: ['x', 'w'] {of_floats} }}
+        ret {{ key: 'to_i' value: 'next:z:0' }} ret {{ key: 'to_x' value: 'times:product:0' }} ret {{ key: 'to_w' value: 'w' }}",
+        inputs.replace("input_arg { name: '", "output_arg { name: 'to_"),
+        number(1)
+    );
+    let [cond, body] = [cond, body].map(|definition| define(&b, &definition));
+    let start = [b.constant(Tensor::scalar(0).unwrap()), b.input(&[1, 4]), b.input(&[4, 4])];
+    let types = vec![DType::Int32, DType::Float, DType::Float];
+    let node = b.with("StatelessWhile", &start, attrs!["cond" => cond, "body" => body, "T" => types]).node;
+    assert_eq!(trace(&b, &b.session(true, 1), Port::new(node, 1)).uploads, [16 + 64]);
+}
+
+#[test]
 fn a_node_runs_where_it_asks_to_even_inside_a_fusion() {
     let b = Builder::new(0);
     let product = on(&b, "/cpu:0", b.op("MatMul", &[b.input(&[3, 4]), b.weight(&[4, 5])]));
@@ -61,12 +121,7 @@ fn a_function_runs_on_the_device_of_its_call_and_a_lookup_on_that_of_its_table()
     let b = Builder::new(0);
     let definition = "signature { name: 'f' input_arg { name: 'x' type: DT_FLOAT } output_arg { name: 'y' type: DT_FLOAT } }
         node_def { name: 'e' op: 'Exp' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } } ret { key: 'y' value: 'e:y:0' }";
-    b.graph
-        .write()
-        .library
-        .add(Function::new(text::parse("tensorflow.FunctionDef", definition).unwrap()).unwrap())
-        .unwrap();
-    let (f, types, x) = (NameAttrList { name: "f".into(), ..Default::default() }, vec![DType::Float], b.input(&[9]));
+    let (f, types, x) = (define(&b, definition), vec![DType::Float], b.input(&[9]));
     let call =
         b.with("PartitionedCall", &[x], attrs!["f" => f.clone(), "Tin" => types.clone(), "Tout" => types.clone()]);
     let branches = attrs!["then_branch" => f.clone(), "else_branch" => f, "Tin" => types.clone(), "Tout" => types];

@@ -20,8 +20,8 @@ pub fn hoist_invariants(ir: &mut Ir) {
     }
     let mut invariant = invariant_sources(ir);
     for (id, node) in ir.nodes.iter().enumerate() {
-        invariant[id] |=
-            node.control.is_empty() && node.inputs.iter().all(|port| invariant[port.node]) && node.is_pure();
+        let is_pure = || node.is_pure() || matches!(node.kind, Kind::Upload(_));
+        invariant[id] |= node.control.is_empty() && node.inputs.iter().all(|port| invariant[port.node]) && is_pure();
     }
     let (mut order, rest): (Vec<_>, Vec<_>) = (0..ir.nodes.len()).partition(|&id| invariant[id]);
     ir.hoisted = order.len();

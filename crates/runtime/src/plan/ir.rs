@@ -23,6 +23,8 @@ pub enum Kind {
     },
     /// A function of one `f32` tensor that was written as several ops.
     Unary(ferroflow_cpu::Unary),
+    /// Copies a value to the GPU of this number.
+    Upload(u32),
     /// Passes each input on, refs too.
     Forward,
     /// Reads the variable behind a ref.

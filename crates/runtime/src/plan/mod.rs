@@ -17,6 +17,7 @@ mod prune;
 mod schedule;
 mod share;
 mod simplify;
+mod uploads;
 mod weights;
 
 use std::sync::Arc;
@@ -59,6 +60,7 @@ fn finish(mut ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
         share::share_values(&mut ir);
         prune::drop_unused(&mut ir);
         fuse::fuse(&mut ir, compiler);
+        uploads::share_uploads(&mut ir, compiler.placer());
         hoist::hoist_invariants(&mut ir);
         weights::remember_derived(&mut ir, compiler.placer());
     }

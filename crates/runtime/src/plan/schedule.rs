@@ -113,6 +113,10 @@ pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
                 let gpu = compiler.placer().gpu_for(&node.info.device).cloned();
                 Action::Kernel { kernel: super::fuse::unary_kernel(function, gpu), names_errors: false }
             }
+            Kind::Upload(gpu) => {
+                let kernel = super::uploads::upload_kernel(compiler.placer().gpus[gpu as usize].clone());
+                Action::Kernel { kernel, names_errors: false }
+            }
             Kind::Forward | Kind::NoOp => Action::Forward,
             Kind::Deref => Action::Deref,
             Kind::Trigger => Action::Trigger,

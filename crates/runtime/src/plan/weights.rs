@@ -18,7 +18,7 @@ pub fn settled(ir: &Ir) -> Vec<bool> {
         settled[id] = match node.kind {
             Kind::Argument | Kind::Constant(_) => settled[id],
             Kind::Deref => true,
-            Kind::Forward => inputs_are(),
+            Kind::Forward | Kind::Upload(_) => inputs_are(),
             _ => node.op() == "ReadVariableOp" || (inputs_are() && node.is_pure()),
         };
     }
