@@ -27,7 +27,7 @@ enum Source {
 }
 
 /// A GPU that is opened when a session first asks for it, and again after it was lost.
-struct Candidate {
+pub struct Candidate {
     source: Source,
     opened: Mutex<Option<Arc<Device>>>,
 }
@@ -62,7 +62,7 @@ impl Candidate {
         Candidate { source, opened: Mutex::default() }
     }
 
-    fn open(&self) -> Result<Arc<Device>> {
+    pub fn open(&self) -> Result<Arc<Device>> {
         let mut opened = self.opened.lock();
         if let Some(device) = opened.as_ref().filter(|device| device.driver().is_ok_and(|driver| !driver.is_lost())) {
             return Ok(device.clone());
@@ -189,10 +189,15 @@ pub fn find(config: &ConfigProto) -> Result<Vec<Arc<dyn Accelerator>>> {
     Ok(gpus)
 }
 
-/// The first GPU, opened anew.
+/// The first GPU, apart from the one that sessions share.
+#[cfg(test)]
+pub fn candidate_apart() -> Candidate {
+    candidates().unwrap().into_iter().next().expect("there is no GPU")
+}
+
 #[cfg(test)]
 pub fn open_apart(cache: Cache) -> Arc<Device> {
-    let opened = match &candidates().unwrap().first().expect("there is no GPU").source {
+    let opened = match &candidate_apart().source {
         Source::Cuda(ordinal) => cuda::open(*ordinal),
         Source::Graphics(adapter) => graphics::open(adapter),
     };

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ferroflow_runtime::accelerator::Accelerator;
+use ferroflow_runtime::accelerator::{Accelerator, unless_declined};
 use ferroflow_tensor::{Code, DType, Result, Tensor};
 
 use crate::cache::Cache;
 use crate::device::Device;
-use crate::discovery::open_apart;
+use crate::discovery::{candidate_apart, open_apart};
 use crate::gpu::Gpu;
-use crate::kernels::{Combine, Contraction, Cores, Dimension, Formula, Output, Tile, map};
+use crate::kernels::{Arguments, Binder, Combine, Contraction, Cores, Dimension, Formula, Output, Shader, Tile, map};
 use crate::memory::Account;
 
 fn session(device: &Arc<Device>) -> Arc<Gpu> {
@@ -64,6 +65,7 @@ fn every_tile_gives_the_exact_product() {
             multiply(&session(&device), [270, 133, 37], Some(Tile { rows, columns, cores }));
         }
     }
+    multiply(&session(&device), [270, 133, 37], Some(Tile { rows: 256, columns: 128, cores: Cores::None }));
 }
 
 #[test]
@@ -120,12 +122,51 @@ fn a_session_leaves_no_memory_behind() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_lost_device_is_a_status() {
-    let device = open_apart(Cache { folder: None });
-    let gpu = session(&device);
+fn a_lost_device_is_a_status_and_the_next_session_opens_it_again() {
+    let candidate = candidate_apart();
+    let device = candidate.open().unwrap();
+    assert!(Arc::ptr_eq(&device, &candidate.open().unwrap()));
+    let (gpu, weight) = (session(&device), Tensor::vector(&[3f32, 4.0]).unwrap());
+    weight.mark_stable();
+    doubled(&gpu, &weight).unwrap();
     let earlier = doubled(&gpu, &Tensor::vector(&[1f32, 2.0]).unwrap()).unwrap();
     device.driver().unwrap().lose();
     let outcomes = [earlier.bytes().map(drop), doubled(&gpu, &earlier).map(drop), gpu.finish()];
     assert_eq!(outcomes.map(|outcome| outcome.unwrap_err().code()), [Code::Internal; 3]);
-    assert!(device.driver().unwrap().is_lost());
+
+    let next = session(&candidate.open().unwrap());
+    assert_eq!(doubled(&next, &weight).unwrap().data::<f32>().unwrap(), [6.0, 8.0]);
+    assert_eq!(doubled(&next, &earlier).unwrap_err().code(), Code::Internal);
+}
+
+/// No compiler takes its name.
+struct Misnamed;
+
+impl Shader for Misnamed {
+    const NAME: &str = "1st";
+
+    fn pack(&self, arguments: &mut Arguments) {
+        arguments.sizes([1]);
+    }
+
+    fn expand(&self, binder: &mut Binder) {
+        binder.sizes([1]);
+    }
+
+    fn cubes(&self) -> usize {
+        1
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_that_does_not_compile_is_declined_with_one_warning() {
+    static WARNINGS: AtomicUsize = AtomicUsize::new(0);
+    ferroflow_log::listen(|line| {
+        WARNINGS.fetch_add(String::from_utf8_lossy(line).contains("does not compile").into(), Ordering::Relaxed);
+    });
+    let gpu = session(&open_apart(Cache { folder: None }));
+    (0..2).for_each(|_| assert_eq!(unless_declined(gpu.launch(&Misnamed)).unwrap(), None));
+    assert_eq!(WARNINGS.load(Ordering::Relaxed), 1);
+    assert_eq!(doubled(&gpu, &Tensor::vector(&[1f32, 2.0]).unwrap()).unwrap().data::<f32>().unwrap(), [2.0, 4.0]);
 }

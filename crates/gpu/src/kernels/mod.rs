@@ -14,6 +14,8 @@ mod tiled;
 mod tuning;
 mod walk;
 
+#[cfg(test)]
+pub use self::binding::Binder;
 pub use self::binding::{Arguments, Shader, define};
 pub use self::collect::Collect;
 pub use self::contraction::{Contraction, Dimension, Image, Output};

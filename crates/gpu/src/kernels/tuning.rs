@@ -14,9 +14,11 @@ use super::operand::Storage;
 use super::tiled::{Cores, Tile};
 use crate::gpu::Gpu;
 
-/// A product with fewer results cannot fill a GPU with large tiles, and one with fewer terms gains little by them.
+/// A product with fewer terms gains little by large tiles.
+const LEAST_TERMS: usize = 1 << 27;
+/// With fewer results, large tiles cannot fill a large GPU. They are then tried only if the first tile takes this long.
 const LEAST_RESULTS: usize = 1 << 20;
-const LEAST_TERMS: usize = 1 << 28;
+const LEAST_TIME: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
 pub struct Tuner {
@@ -78,10 +80,14 @@ pub(super) fn choose(
     let Contraction { batch, rows, columns, depth, image, .. } = contraction;
     let sizes @ [batch, rows, columns, depth] = [batch, rows, columns, depth].map(|axes| count(axes));
     let cores = cores_for(gpu, storage)?;
-    let shapes = if columns <= 32 { &[[128, 32], [256, 32]][..] } else { &[[64, 64], [128, 64], [128, 128]] };
+    let shapes: &[_] = match cores {
+        _ if columns <= 32 => &[[128, 32], [256, 32]],
+        Cores::None => &[[64, 64], [128, 64], [128, 128], [256, 128]],
+        _ => &[[64, 64], [128, 64], [128, 128]],
+    };
     let tile = |&[rows, columns]: &[u32; 2]| Tile { rows, columns, cores };
     let results = batch * rows * columns;
-    if results < LEAST_RESULTS || results.saturating_mul(depth) < LEAST_TERMS {
+    if results.saturating_mul(depth) < LEAST_TERMS {
         return Ok(tile(&shapes[0]));
     }
 
@@ -99,6 +105,9 @@ pub(super) fn choose(
             for (index, shape) in (0..).zip(shapes) {
                 let taken = unless_declined(time(gpu, &|| run(tile(shape))))?;
                 best = best.min((taken.unwrap_or(Duration::MAX), index));
+                if index == 0 && results < LEAST_RESULTS && best.0 < LEAST_TIME {
+                    break;
+                }
             }
             device.cache.put(&key, &[best.1]);
             best.1
