@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::targets::Target;
+use crate::targets::{Language, Target};
 use crate::workspace::{root, run, target};
 
 /// A test that hangs is ended after this long, with its servers.
@@ -40,9 +40,8 @@ impl<'a> Harness<'a> {
     /// Every program is linked against our library, and the loader's path decides which one it gets.
     fn compile(&self, source: &Path, name: &str, flags: &[&str]) -> Result<PathBuf> {
         let program = self.programs.join(name);
-        let mut command = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
-        command.args(["-std=gnu11", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]).arg(source);
-        command.arg("-o").arg(&program).arg("-I").arg(root().join("include")).arg("-L").arg(self.ours);
+        let mut command = Target::new(None)?.compile(Language::C, source, &program)?;
+        command.arg("-I").arg(root().join("include")).arg("-L").arg(self.ours);
         run(command.args(flags).args(["-lm", "-ldl"]))?;
         Ok(program)
     }

@@ -5,19 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::targets::{Language, Target, command_of};
+use crate::targets::{Language, Target};
 use crate::workspace::{GPU_FEATURES, cargo, in_workspace, link, output, python_with, root, run, target};
 
 type Environment = Vec<(&'static str, OsString)>;
-
-fn compiler(language: Language, source: &str, output: &Path) -> Result<Command> {
-    let mut command = command_of(Target::new(None)?.compiler(language).context("there is no compiler")?);
-    command.args(["-g", "-Wall", "-Wextra", "-Werror", "-I"]).arg(root().join("include"));
-    command.arg(root().join(source)).arg("-o").arg(output);
-    Ok(command)
-}
 
 /// Builds the stand-in for CUDA in `folder`, beside NVIDIA's own compiler and headers.
 fn mock_cuda(folder: &Path) -> Result<Environment> {
@@ -27,8 +20,9 @@ fn mock_cuda(folder: &Path) -> Result<Environment> {
     for package in ["cuda_cccl", "cuda_nvcc", "cuda_runtime"] {
         run(Command::new("cp").arg("-r").arg(packages.join(package).join("include")).arg(folder))?;
     }
-    let mut compiler = compiler(Language::Cxx, "tests/gpu/mock_cuda.cc", &folder.join("libcuda.so"))?;
-    run(compiler.args(["-std=c++17", "-O1", "-shared", "-fPIC", "-ldl"]))?;
+    let mut compiler =
+        Target::new(None)?.compile(Language::Cxx, "tests/gpu/mock_cuda.cc".as_ref(), &folder.join("libcuda.so"))?;
+    run(compiler.args(["-O1", "-shared", "-fPIC", "-ldl"]))?;
     link("libcuda.so", &folder.join("libnvrtc.so"))?;
     Ok(vec![
         ("FERROFLOW_GPU_API", "cuda".into()),
@@ -78,8 +72,9 @@ pub fn test(mocks_cuda: bool, models: Option<PathBuf>) -> Result<()> {
     run(command("ferroflow").arg("devices"))?;
     let profile = output(command("ferroflow").args(["profile", "examples/digits/model", "--device=gpu", "--runs=1"]))?;
     ensure!(profile.contains("steps ran on the GPU"), "the tool did not use the GPU:\n{profile}");
-    let mut compiler = compiler(Language::C, "tests/gpu/device.c", &folder.join("device"))?;
-    run(compiler.args(["-std=gnu11", "-pthread", "-L"]).arg(&folder).args(["-ltensorflow", "-lm"]))?;
+    let mut compiler =
+        Target::new(None)?.compile(Language::C, "tests/gpu/device.c".as_ref(), &folder.join("device"))?;
+    run(compiler.arg("-I").arg(root().join("include")).arg("-L").arg(&folder).args(["-ltensorflow", "-lm"]))?;
     run(&mut command("device"))?;
 
     if let Some(models) = &models {

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::targets::{Language, Target, command_of};
+use crate::targets::{Language, Target};
 use crate::workspace::{in_workspace, root, run, target};
 
 const PROGRAM: &str = "tests/plugins/loading.c";
@@ -13,9 +13,7 @@ const PROGRAM: &str = "tests/plugins/loading.c";
 const LIBRARIES: [&str; 6] = ["ENTRY", "DEVICE", "FAULTY", "DUPLICATE", "CXX_OP", "CXX_OTHER"];
 
 fn compile(source: &str, include: &Path, output: &Path, flags: &[&str]) -> Result<()> {
-    let mut command = command_of(Target::new(None)?.compiler(Language::C).context("there is no compiler")?);
-    command.args(["-std=gnu11", "-Wall", "-Wextra", "-Werror", "-isystem"]).arg(include).arg("-o").arg(output);
-    run(command.arg(root().join(source)).args(flags))
+    run(Target::new(None)?.compile(Language::C, source.as_ref(), output)?.arg("-isystem").arg(include).args(flags))
 }
 
 /// Runs the test, if its path contains `filter`, on the library in `ours`, and returns how many runs that made. With

@@ -52,20 +52,22 @@ impl<'a> Installation<'a> {
 
     /// An error has the compiler's messages.
     fn compile(&self, source: &Path) -> Result<PathBuf> {
-        let (language, standard) = language_of(source).context("not a program")?;
+        let language = language_of(source).context("not a program")?;
         let folder = self.target.folder().join(if self.reference { "reference-programs" } else { "programs" });
         fs::create_dir_all(&folder)?;
         let stem = source.file_stem().context("a source file has a name")?.to_string_lossy();
         let program = folder.join(self.target.system.program(&stem));
 
-        let mut command = command_of(self.target.compiler(language).context("there is no compiler")?);
+        let mut command = self.target.compile(language, source, &program)?;
         // Fortran leaves its module files in the working folder, and `skips` reads the messages.
         command.current_dir(&folder).env("LC_ALL", "C");
-        command.args([standard, "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]).arg(source).arg("-o").arg(&program);
         command.arg(if self.reference { "-isystem" } else { "-I" }).arg(&self.include);
         command.arg("-L").arg(&self.lib).args(["-ltensorflow", "-lm"]);
         if self.target.system != System::Windows {
             command.arg(format!("-Wl,-rpath,{}", self.lib.display())).arg("-ldl");
+        }
+        if stem == skips::BESIDE_PROTOBUF {
+            command.args(skips::protobuf_flags().unwrap_or_default().split_whitespace());
         }
         command.args(env::var("LDFLAGS").unwrap_or_default().split_whitespace());
         if self.reference {
@@ -124,7 +126,7 @@ impl<'a> Installation<'a> {
         let (mut passed, mut skipped, mut failed) = (0, 0, 0);
         for source in sources {
             let name = source.strip_prefix(root()).unwrap_or(&source).display().to_string();
-            let Some((language, _)) = language_of(&source) else { continue };
+            let Some(language) = language_of(&source) else { continue };
             if filter.is_some_and(|filter| !name.contains(filter)) {
                 continue;
             }
@@ -157,12 +159,11 @@ impl<'a> Installation<'a> {
     }
 }
 
-/// The language of a program's source, and the flag for its standard.
-fn language_of(source: &Path) -> Option<(Language, &'static str)> {
+fn language_of(source: &Path) -> Option<Language> {
     match source.extension()?.to_str()? {
-        "c" => Some((Language::C, "-std=gnu11")),
-        "cc" => Some((Language::Cxx, "-std=c++17")),
-        "f90" => Some((Language::Fortran, "-std=f2018")),
+        "c" => Some(Language::C),
+        "cc" => Some(Language::Cxx),
+        "f90" => Some(Language::Fortran),
         _ => None,
     }
 }

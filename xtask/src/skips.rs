@@ -1,6 +1,7 @@
 //! Which C programs do not run on a platform, and why.
 
 use std::path::Path;
+use std::process::Command;
 
 use crate::targets::{Language, System, Target, command_of};
 
@@ -27,6 +28,14 @@ const POSIX_HEADERS: [&str; 11] = [
 /// These read the process's figures in /proc, or limit its memory. QEMU would show its own, and it ignores the limit.
 const MEASURING: [&str; 4] = ["guest_exhaustion", "guest_memory", "guest_scaling", "guest_threads"];
 
+/// The program that links the machine's own protobuf library.
+pub const BESIDE_PROTOBUF: &str = "guest_protobuf";
+
+pub fn protobuf_flags() -> Option<String> {
+    let output = Command::new("pkg-config").args(["--cflags", "--libs", "protobuf"]).output().ok()?;
+    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+}
+
 /// A reason that is known before compiling.
 pub fn beforehand(source: &Path, language: Language, target: &Target) -> Option<String> {
     let (name, linux) = (source.file_stem()?.to_str()?, target.system == System::Linux);
@@ -35,6 +44,9 @@ pub fn beforehand(source: &Path, language: Language, target: &Target) -> Option<
         _ if MEASURING.contains(&name) && target.is_emulated() => "it would measure the emulator",
         "guest_loading" if !linux => "it reads ELF files",
         "guest_windows" if target.system != System::Windows => "it is for Windows",
+        BESIDE_PROTOBUF if !target.is_host() || protobuf_flags().is_none() => {
+            "pkg-config finds no protobuf library for this target"
+        }
         _ if matches!(language, Language::C) => return None,
         _ => match target.compiler(language) {
             Some(words) if command_of(&words).arg("--version").output().is_ok() => return None,

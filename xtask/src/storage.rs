@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::targets::{Language, Target, command_of};
+use crate::targets::{Language, Target};
 use crate::workspace::{cargo, in_workspace, python_with, root, run, target};
 
 /// `tests/storage/server.py`, which ends when its input does.
@@ -57,9 +57,8 @@ fn confine<'a>(command: &'a mut Command, server: Option<&Server>) -> &'a mut Com
 fn compile(name: &str, include: &Path, flags: &[&str]) -> Result<PathBuf> {
     let output = target().join("storage-programs").join(name);
     fs::create_dir_all(output.parent().unwrap_or(&output))?;
-    let mut command = command_of(Target::new(None)?.compiler(Language::C).context("there is no compiler")?);
-    command.args(["-std=gnu11", "-g", "-Wall", "-Wextra", "-Werror", "-isystem"]).arg(include).arg("-o").arg(&output);
-    run(command.arg(root().join(format!("tests/storage/{name}.c"))).args(flags))?;
+    let mut command = Target::new(None)?.compile(Language::C, format!("tests/storage/{name}.c").as_ref(), &output)?;
+    run(command.arg("-isystem").arg(include).args(flags))?;
     Ok(output)
 }
 

@@ -5,10 +5,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::wine;
-use crate::workspace::{GPU_FEATURES, PRODUCTS, cargo, in_workspace, link, output, run, target};
+use crate::workspace::{GPU_FEATURES, PRODUCTS, cargo, in_workspace, link, output, root, run, target};
 
 /// The oldest glibc that a library built with `--target` runs on.
 pub const GLIBC: [u32; 2] = [2, 17];
@@ -88,6 +88,10 @@ impl Target {
         self.triple.split('-').next().unwrap_or_default()
     }
 
+    pub fn is_host(&self) -> bool {
+        self.triple == self.host
+    }
+
     pub fn is_musl(&self) -> bool {
         self.triple.ends_with("musl")
     }
@@ -161,7 +165,7 @@ impl Target {
             System::Windows if cfg!(windows) => gnu.into(),
             // Debian's default has no threads in its C++ library.
             System::Windows => format!("{architecture}-w64-mingw32-{gnu}-posix"),
-            _ if self.triple == self.host => env::var(variable).unwrap_or(own.into()),
+            _ if self.is_host() => env::var(variable).unwrap_or(own.into()),
             System::Linux if !self.is_musl() => format!("{architecture}-linux-gnu-{gnu}"),
             _ if matches!(language, Language::Fortran) => return None,
             System::MacOs => format!("{own} -target {}", self.triple),
@@ -173,6 +177,19 @@ impl Target {
             ),
         };
         Some(line.split_whitespace().map(String::from).collect())
+    }
+
+    /// The command that compiles a test or an example, with every warning an error.
+    pub fn compile(&self, language: Language, source: &Path, output: &Path) -> Result<Command> {
+        let standard = match language {
+            Language::C => "-std=gnu11",
+            Language::Cxx => "-std=c++17",
+            Language::Fortran => "-std=f2018",
+        };
+        let mut command = command_of(self.compiler(language).context("there is no compiler")?);
+        command.args([standard, "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]);
+        command.arg(root().join(source)).arg("-o").arg(output);
+        Ok(command)
     }
 
     /// The words that go before a program's name to run it.
