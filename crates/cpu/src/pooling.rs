@@ -5,7 +5,7 @@ use std::ops::Range;
 use ferroflow_pool::Pool;
 
 use crate::conv::output_len;
-use crate::memory::volume;
+use crate::memory::{Scratch, volume};
 use crate::simd::{Pair, Register, Vector, dispatch};
 
 /// The sizes of a pooling. Pairs are height, then width. Padding takes no part in a maximum or an average.
@@ -68,41 +68,27 @@ fn pool_windows<const MAX: bool>(pool: &Pool, geometry: &PoolGeometry, input: &[
     let [height, width] = geometry.check(input.len(), out.len());
     let (channels, line) = (geometry.channels, geometry.input[1].saturating_mul(geometry.channels));
     let out_line = width.saturating_mul(channels);
+    let slides = geometry.strides[1] == 1;
     pool.for_chunks(out, out_line, width.saturating_mul(geometry.window_cost()), |first, out| {
-        // SAFETY: `covered` stays inside the image, and no load or store passes a pixel's channels.
+        // Wide windows that slide share most of their columns, which are then combined first, and once.
+        let columns = (slides && geometry.window[1] > 2).then(|| Scratch::new(line).ok()).flatten();
+        // SAFETY: `covered` stays inside the image, a run ends with the last window that does, and the scratch is a line.
         dispatch!(V => unsafe {
             for (row, out) in (first..).zip(out.chunks_exact_mut(out_line)) {
-                let (image, ys) = (input.as_ptr().add(row / height * geometry.input[0] * line), geometry.covered(0, row % height));
-                for (x, out) in out.chunks_exact_mut(channels).enumerate() {
+                let (mut image, mut ys) = (input.as_ptr().add(row / height * geometry.input[0] * line), geometry.covered(0, row % height));
+                let (rows, mut x) = (ys.len(), 0);
+                if let Some(columns) = columns.as_ref().filter(|_| rows > 1) {
+                    Window { ys, xs: 0..1, line, channels }.combine::<V, MAX>(image, None, columns.ptr(), line);
+                    (image, ys) = (columns.ptr().cast_const(), 0..1);
+                }
+                while x < width {
                     let xs = geometry.covered(1, x);
-                    let count = (ys.len() * xs.len()) as isize as f32;
-                    macro_rules! combine {
-                        ($W:ty, |$at:ident| $load:expr) => {{
-                            let mut total = <$W>::splat(if MAX { f32::MIN } else { 0.0 });
-                            for y in ys.clone() {
-                                for x in xs.clone() {
-                                    let $at = image.add(y * line + x * channels);
-                                    let value: $W = $load;
-                                    total = if MAX { <$W>::select(total.less(value), value, total) } else { total + value };
-                                }
-                            }
-                            if MAX { total } else { total / <$W>::splat(count) }
-                        }};
-                    }
-                    let (to, mut channel) = (out.as_mut_ptr(), 0);
-                    while channels - channel >= 4 * V::LANES {
-                        combine!(Pair<Pair<V>>, |at| Vector::load(at.add(channel))).store(to.add(channel));
-                        channel += 4 * V::LANES;
-                    }
-                    if channels - channel >= 2 * V::LANES {
-                        combine!(Pair<V>, |at| Vector::load(at.add(channel))).store(to.add(channel));
-                        channel += 2 * V::LANES;
-                    }
-                    while channel < channels {
-                        let left = channels - channel;
-                        combine!(V, |at| V::load_up_to(at.add(channel), left)).store_up_to(to.add(channel), left);
-                        channel += V::LANES;
-                    }
+                    // Whole windows in a row are like one window on a pixel with all their channels.
+                    let run = if slides && xs.len() == geometry.window[1] { geometry.input[1] - xs.end + 1 } else { 1 };
+                    let (count, out) = ((rows * xs.len()) as isize as f32, &mut out[x * channels..(x + run) * channels]);
+                    let window = Window { ys: ys.clone(), xs, line, channels };
+                    window.combine::<V, MAX>(image, (!MAX).then_some(count), out.as_mut_ptr(), out.len());
+                    x += run;
                 }
             }
         })
@@ -188,6 +174,47 @@ unsafe fn route_squares<V: Register>(
     pairs.into_remainder().fill(0.0);
 }
 
+/// Each of the window's axes is a size and a stride.
+#[inline(always)]
+unsafe fn combine<V: Register, const MAX: bool>(
+    from: *const f32,
+    [(rows, line), (columns, step)]: [(usize, usize); 2],
+    divisor: Option<f32>,
+    to: *mut f32,
+    len: usize,
+) {
+    macro_rules! combined {
+        ($W:ty, |$at:ident| $load:expr) => {{
+            let mut total = <$W>::splat(if MAX { f32::MIN } else { 0.0 });
+            for y in 0..rows {
+                for x in 0..columns {
+                    let $at = from.add(y * line + x * step);
+                    let value: $W = $load;
+                    total = if MAX { <$W>::select(total.less(value), value, total) } else { total + value };
+                }
+            }
+            if let Some(divisor) = divisor { total / <$W>::splat(divisor) } else { total }
+        }};
+    }
+    let mut done = 0;
+    // SAFETY: the caller's promise, and no load or store passes `len`.
+    unsafe {
+        while len - done >= 4 * V::LANES {
+            combined!(Pair<Pair<V>>, |at| Vector::load(at.add(done))).store(to.add(done));
+            done += 4 * V::LANES;
+        }
+        if len - done >= 2 * V::LANES {
+            combined!(Pair<V>, |at| Vector::load(at.add(done))).store(to.add(done));
+            done += 2 * V::LANES;
+        }
+        while done < len {
+            let left = len - done;
+            combined!(V, |at| V::load_up_to(at.add(done), left)).store_up_to(to.add(done), left);
+            done += V::LANES;
+        }
+    }
+}
+
 struct Window {
     ys: Range<usize>,
     xs: Range<usize>,
@@ -196,6 +223,34 @@ struct Window {
 }
 
 impl Window {
+    /// Writes the maxima or the sums of `len` values that start at each of the window's pixels. The usual sizes have
+    /// loops of their own, since counting so few pixels takes longer than reading them.
+    #[inline(always)]
+    unsafe fn combine<V: Register, const MAX: bool>(
+        &self,
+        image: *const f32,
+        divisor: Option<f32>,
+        to: *mut f32,
+        len: usize,
+    ) {
+        let Window { line, channels, .. } = *self;
+        let from = image.wrapping_add(self.ys.start * line + self.xs.start * channels);
+        // SAFETY: the caller holds `len` values at each pixel and at `to`.
+        unsafe {
+            let with = {
+                #[inline(always)]
+                |axes| combine::<V, MAX>(from, axes, divisor, to, len)
+            };
+            match [self.ys.len(), self.xs.len()] {
+                [1, 3] => with([(1, 0), (3, channels)]),
+                [3, 1] => with([(1, 0), (3, line)]),
+                [2, 2] => with([(2, line), (2, channels)]),
+                [3, 3] => with([(3, line), (3, channels)]),
+                [rows, columns] => with([(rows, line), (columns, channels)]),
+            }
+        }
+    }
+
     /// Adds `count` channels of the gradient to the places of their maxima.
     #[inline(always)]
     unsafe fn route<V: Register>(&self, input: *const f32, gradient: *const f32, out: *mut f32, count: usize) {

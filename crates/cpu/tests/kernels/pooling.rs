@@ -8,7 +8,7 @@ fn pooling_matches() {
     for_cases(200, |random, pool| {
         let (batch, channels, input) =
             (random.within(1..=3), random.within(1..=40), [random.within(1..=9), random.within(1..=9)]);
-        let (window, strides) = ([(); 2].map(|()| random.within(1..=3)), [(); 2].map(|()| random.within(1..=3)));
+        let (window, strides) = ([(); 2].map(|()| random.within(1..=5)), [(); 2].map(|()| random.within(1..=3)));
         let (window, strides) = if random.within(0..=2) == 0 { ([2; 2], [2; 2]) } else { (window, strides) };
         let pads = if random.flip() { [0; 4] } else { [0, 0, 1, 1].map(|axis| random.within(0..=window[axis] - 1)) };
         let geometry = PoolGeometry { batch, input, channels, window, strides, pads };

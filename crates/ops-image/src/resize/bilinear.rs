@@ -1,5 +1,7 @@
 //! Bilinear resizing, with TensorFlow's order of operations, so that results are equal bit for bit.
 
+use std::array::from_fn;
+
 use fearless_simd::Level;
 use ferroflow_core::prelude::*;
 
@@ -38,20 +40,26 @@ impl Span {
 #[inline(always)]
 fn stretch<T: Copy + Into<f32>>(source: &[T], spans: &[Span], channels: usize, row: &mut [f32]) {
     const LANES: usize = 4;
-    for (x, span) in spans.iter().enumerate() {
-        let (low, high, pixel) =
-            (&source[span.low * channels..], &source[span.high * channels..], &mut row[x * channels..]);
-        // A short pixel is computed as one vector. What spills over is overwritten by the next pixel.
-        if channels <= LANES
-            && let (Some(low), Some(high)) = (low.first_chunk::<LANES>(), high.first_chunk::<LANES>())
-            && let Some(pixel) = pixel.first_chunk_mut::<LANES>()
-        {
-            let (low, high) = (low.map(T::into), high.map(T::into));
-            *pixel = std::array::from_fn(|lane| span.mix(low[lane], high[lane]));
-        } else {
-            let values = pixel[..channels].iter_mut().zip(low).zip(high);
-            values.for_each(|((value, &low), &high)| *value = span.mix(low.into(), high.into()));
+    let mut done = 0;
+    // A short pixel is computed as one vector, while that fits. What spills over is overwritten by the next pixel.
+    if channels <= LANES
+        && let (Some(last_source), Some(last_pixel)) = (source.len().checked_sub(LANES), row.len().checked_sub(LANES))
+    {
+        for span in spans {
+            let [low, high, pixel] = [span.low, span.high, done].map(|x| x * channels);
+            if low > last_source || high > last_source || pixel > last_pixel {
+                break;
+            }
+            let [low, high]: [[f32; LANES]; 2] =
+                [low, high].map(|at| from_fn(|lane| source[at..at + LANES][lane].into()));
+            let mixed: [f32; LANES] = from_fn(|lane| span.mix(low[lane], high[lane]));
+            row[pixel..pixel + LANES].copy_from_slice(&mixed);
+            done += 1;
         }
+    }
+    for (span, pixel) in spans[done..].iter().zip(row[done * channels..].chunks_exact_mut(channels)) {
+        let values = pixel.iter_mut().zip(&source[span.low * channels..]).zip(&source[span.high * channels..]);
+        values.for_each(|((value, &low), &high)| *value = span.mix(low.into(), high.into()));
     }
 }
 
