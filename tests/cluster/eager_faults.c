@@ -280,6 +280,8 @@ static void contexts_share_named_variables_until_one_clears_the_tasks(void) {
 }
 
 int main(void) {
+  // On newer CPUs a stock task takes oneDNN's allocator, which keeps what is freed and so hides it from memory_of.
+  setenv("TF_ENABLE_ONEDNN_OPTS", "0", 1);
   start_tasks();
   RUN(an_error_comes_at_once_or_stops_the_queue);
   RUN(a_task_frees_what_its_client_has_let_go);
