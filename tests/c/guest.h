@@ -36,6 +36,7 @@ static inline void in_child(void (*test)(void)) {
   pid_t child = fork();
   if (child == 0) {
     alarm(300);
+    failures = 0;
     test();
     exit(failures ? EXIT_FAILURE : EXIT_SUCCESS);
   }

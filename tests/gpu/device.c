@@ -121,6 +121,9 @@ static void the_options_choose_the_gpus_and_their_memory(void) {
   CHECK_ERROR(TF_RESOURCE_EXHAUSTED, "on GPU:0");
 }
 
+// In KB. Mapped files are left out, since a kernel's first use pages in tens of MB of the compiler.
+static long data_in_memory(void) { return process_figure("RssAnon:") + process_figure("RssShmem:"); }
+
 // Where the device's memory is the host's, as with lavapipe, the size of the process shows it.
 static void deleting_a_session_frees_the_copies_of_its_graphs_weights(void) {
   const int64_t count = 16 << 20;
@@ -138,14 +141,14 @@ static void deleting_a_session_frees_the_copies_of_its_graphs_weights(void) {
   // The graph decodes its constant for the first run that needs it.
   TF_Output size = unary(graph, "Size", "size", named(graph, "table"));
   CHECK_EQ(run_int(session, NO_FEED, size), count);
-  long before = process_figure("VmRSS:");
+  long before = data_in_memory();
   for (int round = 0; round < 3; round++) {
     TF_Session *own = new_session(graph);
     TF_SessionRun(own, NULL, &index, &input, 1, &row, &result, 1, NULL, 0, NULL, status);
     CHECK_OK();
     TF_DeleteTensor(result);
     delete_session(own);
-    CHECK(process_figure("VmRSS:") - before < 48 << 10);
+    CHECK(data_in_memory() - before < 48 << 10);
   }
 }
 
