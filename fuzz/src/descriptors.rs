@@ -1,5 +1,5 @@
-//! The schemas of `DecodeProtoV2` and `EncodeProto`. The first byte of an input picks a recorded
-//! case, and the rest takes the place of its descriptors.
+//! The schemas of `DecodeProtoV2` and `EncodeProto`. The first two bytes of an input pick a recorded
+//! case and one of its steps, and the rest takes the place of its descriptors.
 
 use std::sync::LazyLock;
 
@@ -26,27 +26,32 @@ fn sources(graph: &mut GraphDef) -> impl Iterator<Item = &mut Bytes> {
 }
 
 pub fn fuzz(input: &[u8]) {
-    let Some((&number, descriptors)) = input.split_first() else {
+    let [number, step, descriptors @ ..] = input else {
         return;
     };
-    let case = &CASES[usize::from(number) % CASES.len()];
+    let case = &CASES[usize::from(*number) % CASES.len()];
     let mut definition = GraphDef::decode(&*case.graph).unwrap();
     for source in sources(&mut definition) {
         *source = [SCHEME, descriptors].concat().into();
     }
     let graph = Graph::from_graph_def(&definition.encode_to_vec()).unwrap();
     let session = Session::new(&graph, &cases::options()).unwrap();
-    for step in &case.steps {
-        let fetches = Vec::from_iter(step.fetches.iter().map(String::as_str));
-        _ = session.run(&[], &fetches, &[]);
-    }
+    // Each step parses the schema again, so running them all would be slow.
+    let step = &case.steps[usize::from(*step) % case.steps.len()];
+    let fetches = Vec::from_iter(step.fetches.iter().map(String::as_str));
+    _ = session.run(&[], &fetches, &[]);
 }
 
 pub fn seeds() -> Seeds {
-    let seed = |(case, number): (&cases::Case, u8)| {
+    let mut seeds = Vec::new();
+    for (case, number) in CASES.iter().zip(0..=u8::MAX) {
         let mut definition = GraphDef::decode(&*case.graph).unwrap();
-        let source = sources(&mut definition).next()?;
-        Some([&[number], &source[SCHEME.len()..]].concat())
-    };
-    CASES.iter().zip(0..=u8::MAX).filter_map(seed).collect()
+        let Some(source) = sources(&mut definition).next() else {
+            continue;
+        };
+        for step in (0..=u8::MAX).take(case.steps.len()) {
+            seeds.push([&[number, step], &source[SCHEME.len()..]].concat());
+        }
+    }
+    seeds
 }
