@@ -161,7 +161,9 @@ impl NodeBuilder {
 
     /// Sets the attributes that the dtypes of one argument's tensors imply.
     fn infer_from_argument(&mut self, arg: &ArgDef, dtypes: &[DType]) -> Result<()> {
-        if let Ok(wanted) = DType::from_i32(arg.r#type)
+        // Most arguments have no fixed dtype, and an error for each would cost a tenth of a node.
+        if arg.r#type != 0
+            && let Ok(wanted) = DType::from_i32(arg.r#type)
             && let Some(given) = dtypes.iter().find(|&&given| given != wanted)
         {
             bail!("Input '{}' passed {given} expected {wanted}", arg.name);

@@ -560,7 +560,9 @@ fn fill_slots(slots: &mut Vec<Option<Tensor>>, inputs: &[Arc<TensorHandle>]) -> 
     for input in inputs {
         let value = input.local()?;
         if value.dtype() == DType::Bool {
-            slots.push(Some(value.clone().with_normalized_bools()?));
+            let mut value = value.clone();
+            value.normalize_bools()?;
+            slots.push(Some(value));
         } else {
             slots.push(Some(value.clone()));
         }

@@ -220,7 +220,8 @@ impl Device for Gpu {
             Unimplemented,
             "an empty tensor has nothing to copy"
         );
-        let tensor = tensor.to_host()?.with_normalized_bools()?;
+        let mut tensor = tensor.to_host()?;
+        tensor.normalize_bools()?;
         let elements = Box::new(Elements(self.copy_in(&tensor)?));
         Tensor::on_device(tensor.dtype(), tensor.shape().clone(), elements)
     }

@@ -148,7 +148,8 @@ impl Session {
             let mut frame = cached.plan.frame_in(memory);
             for (index, &argument) in cached.arguments.iter().enumerate() {
                 let (_, dtype) = cached.plan.arguments[argument];
-                let value = self.checked_feed(signature.feeds[index], dtype, feed(index))?;
+                let mut value = feed(index);
+                self.check_feed(signature.feeds[index], dtype, &mut value)?;
                 frame.set_argument(argument, Some(value));
             }
             match trace {
@@ -261,13 +262,13 @@ impl Session {
     /// Checks a feed's dtype, and normalises bools to 0 or 1, since a C client may pass any
     /// non-zero byte as true.
     #[inline]
-    fn checked_feed(&self, port: Port, dtype: DType, value: Tensor) -> Result<Tensor> {
+    fn check_feed(&self, port: Port, dtype: DType, value: &mut Tensor) -> Result<()> {
         ensure!(
             value.dtype() == dtype,
             "the feed for '{}' must be {dtype}, got {value}",
             self.name_of(port)
         );
-        value.with_normalized_bools()
+        value.normalize_bools()
     }
 
     /// Gives the caller its fetches, in its order. It gets all of them or none.
@@ -280,9 +281,9 @@ impl Session {
         fetched: &mut dyn FnMut(usize, Tensor),
     ) -> Result<()> {
         if let [port] = *fetches {
-            let mut value = frame
-                .result(0)
-                .ok_or_else(|| self.dead_fetch(fetches, port))?;
+            let Some(mut value) = frame.result(0) else {
+                return Err(self.dead_fetch(fetches, port));
+            };
             make_private(&mut value)?;
             fetched(0, value);
             return Ok(());

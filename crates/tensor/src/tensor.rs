@@ -274,7 +274,7 @@ impl Tensor {
     /// device was normalised before its upload.
     #[doc(hidden)]
     #[inline]
-    pub fn with_normalized_bools(mut self) -> Result<Tensor> {
+    pub fn normalize_bools(&mut self) -> Result<()> {
         #[inline(never)]
         fn normalize(bools: &mut Tensor) -> Result<()> {
             if bools.device_memory().is_none() && bools.data::<bool>().is_err() {
@@ -283,9 +283,9 @@ impl Tensor {
             Ok(())
         }
         if self.dtype == DType::Bool {
-            normalize(&mut self)?;
+            normalize(self)?;
         }
-        Ok(self)
+        Ok(())
     }
 
     /// The bytes of a tensor of a plain dtype.
@@ -474,12 +474,10 @@ mod tests {
 
     #[test]
     fn a_bool_that_is_not_0_or_1_is_never_read() -> Result<()> {
-        let bools = Tensor::vector(&[0u8, 7])?.bitcast(DType::Bool, [2])?;
+        let mut bools = Tensor::vector(&[0u8, 7])?.bitcast(DType::Bool, [2])?;
         assert!(bools.data::<bool>().is_err());
-        assert_eq!(
-            bools.with_normalized_bools()?.data::<bool>()?,
-            [false, true]
-        );
+        bools.normalize_bools()?;
+        assert_eq!(bools.data::<bool>()?, [false, true]);
         Ok(())
     }
 }
