@@ -74,7 +74,7 @@ fn convert(from: &Tensor, to: &mut Tensor) -> Option<Result<()>> {
         (Bool, Float) => map::<bool, f32>(from, to, f32::from),
         (Int32, Float) => map_vectorized(from, to, |x: i32| x as f32),
         (Int64, Float) => map(from, to, |x: i64| x as f32),
-        (Double, Float) => map(from, to, |x: f64| x as f32),
+        (Double, Float) => map_vectorized(from, to, |x: f64| x as f32),
         (Float, Int32) => map_vectorized(from, to, truncate_f32),
         (Float, UInt8) => map(from, to, |x: f32| x as i32 as u8),
         (Double, Int32) => map_vectorized(from, to, truncate_f64),

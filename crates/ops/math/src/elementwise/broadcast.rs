@@ -19,6 +19,10 @@ const THREAD_UNIT: usize = 256;
 /// From this length on, a call for each row costs less than expanding an operand that is constant
 /// along rows.
 const LONG_ROW: usize = 192;
+/// With fewer elements than this in each matrix, most of the time would go to calls.
+const SMALL_MATRIX: usize = 256;
+/// How often a pattern must repeat for its expansion to cost little beside the op.
+const MIN_REPEATS: usize = 8;
 /// The room on the stack for each operand of a tiny output.
 const TINY_BYTES: usize = 128;
 
@@ -109,6 +113,16 @@ fn evaluate_in_blocks(
     pool: &Pool,
 ) -> Result<()> {
     let axes = merged_axes(output.shape(), operands);
+    if let [columns, rows, _, ..] = *axes
+        && (columns.size * rows.size < SMALL_MATRIX || inner.narrow.is_some())
+        && let Some((index, pattern)) = expand_pattern(operands, output)?
+    {
+        let mut expanded = [None; MAX_OPERANDS];
+        expanded[..operands.len()].copy_from_slice(operands);
+        expanded[index] = Some(&pattern);
+        return evaluate_in_blocks(inner, &expanded[..operands.len()], output, pool);
+    }
+
     let mut bytes = [None; MAX_OPERANDS];
     for (bytes, operand) in bytes.iter_mut().zip(operands) {
         if let Some(tensor) = operand {
@@ -139,6 +153,27 @@ fn evaluate_in_blocks(
         |first, chunk| layout.fill(first * unit, chunk),
     );
     Ok(())
+}
+
+/// Finds an operand that repeats along the leading axes and also within the others, as `[40, 1, 2]`
+/// does in `[569, 40, 10, 2]`. Returns its index and one whole period of it. The inner axes can
+/// then be merged, which saves many short calls of the inner loop.
+fn expand_pattern(
+    operands: &[Option<&Tensor>],
+    output: &Tensor,
+) -> Result<Option<(usize, Tensor)>> {
+    for (index, operand) in operands.iter().enumerate() {
+        let Some(operand) = operand else { continue };
+        let leading_ones = operand.shape().iter().take_while(|&&size| size == 1);
+        let own = &operand.shape()[leading_ones.count()..];
+        let period = &output.shape()[output.rank() - own.len()..];
+        let period_len: usize = period.iter().product();
+        if own != period && period_len <= BLOCK_LEN && period_len * MIN_REPEATS <= output.len() {
+            let pattern = Tensor::clone(operand).reshaped(own)?.broadcast_to(period)?;
+            return Ok(Some((index, pattern)));
+        }
+    }
+    Ok(None)
 }
 
 /// The axes longer than 1, innermost first.
@@ -337,9 +372,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_short_pattern_that_repeats_often_is_expanded() -> Result<()> {
+        type Sizes = &'static [usize];
+        let cases: [(Sizes, Sizes, Option<Sizes>); 4] = [
+            (&[9, 4, 5, 2], &[1, 4, 1, 2], Some(&[4, 5, 2])),
+            (&[7, 4, 5, 2], &[1, 4, 1, 2], None),
+            (&[9, 4, 5, 2], &[5, 2], None),
+            (&[9, 4, 5000, 2], &[4, 1, 2], None),
+        ];
+        for (output, operand, expected) in cases {
+            let output = Tensor::zeros(DType::Float, output)?;
+            let operand = Tensor::zeros(DType::Float, operand)?;
+            let found = expand_pattern(&[None, Some(&operand)], &output)?;
+            let shape = found.as_ref().map(|(_, pattern)| &pattern.shape()[..]);
+            assert_eq!(shape, expected);
+        }
+        Ok(())
+    }
+
+    #[test]
     fn any_broadcast_matches_operands_that_were_expanded_first() -> Result<()> {
         let ops = Ops::new(crate::register);
-        let shapes: [[&[usize]; 2]; 7] = [
+        let shapes: [[&[usize]; 2]; 9] = [
+            [&[9, 4, 5, 2], &[1, 4, 1, 2]],
+            [&[8, 1, 3, 2], &[4, 1, 1]],
             [&[3, 2], &[2]],
             [&[3, 1], &[2]],
             [&[700, 3], &[3]],

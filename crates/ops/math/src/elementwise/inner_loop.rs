@@ -57,12 +57,11 @@ pub(crate) struct Narrow {
 impl Narrow {
     /// The blocks are cleared on each call, so a short output gets short ones.
     pub fn run(self, run: Run, output: &mut [u8], args: &[Arg]) {
-        const SHORT: usize = 128;
-        const LONG: usize = 1024;
-        if output.len() <= 4 * SHORT {
-            self.run_in(&mut [0.0; (MAX_OPERANDS + 1) * SHORT], run, output, args);
-        } else {
-            self.run_in(&mut [0.0; (MAX_OPERANDS + 1) * LONG], run, output, args);
+        const BLOCKS: usize = MAX_OPERANDS + 1;
+        match output.len() {
+            0..=128 => self.run_in(&mut [0.0; BLOCKS * 32], run, output, args),
+            129..=4096 => self.run_in(&mut [0.0; BLOCKS * 256], run, output, args),
+            _ => self.run_in(&mut [0.0; BLOCKS * 1024], run, output, args),
         }
     }
 
