@@ -1,6 +1,7 @@
 // A weight is held once, whatever is derived from it and however many plans use it.
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 
 #include "footprint.h"
 
@@ -249,6 +250,49 @@ static void a_packed_weight_reads_back_whole(void) {
   }
 }
 
+// Runs a model in int8 until it is warm, and checks that its weights then read back exactly.
+// Returns how many megabytes it took while it was warm.
+static long size_in_int8(int layers) {
+  static Model model;
+  FF_SetPrecision("int8", status);
+  long before = resident_mb();
+  build(&model, TF_FLOAT, layers);
+  // The first column, which gives the result, gets an element that 8 bits cannot hold.
+  TF_Tensor *first = full_matrix(SIDE, SIDE, 1.0f / SIDE);
+  *(float *)TF_TensorData(first) = 1e-7f;
+  assign(model.session, &model.weights[0], first);
+  TF_DeleteTensor(first);
+  for (int run = 0; run < 12; run++) {
+    float mean = first_of(model.session, &model.x, &model.row, 1, model.y);
+    CHECK(mean > 2.9f && mean < 3.1f);
+  }
+  long size = resident_mb() - before;
+  fprintf(stderr, "%d MB of weights in int8: %+ld MB\n", layers * LAYER_MB, size);
+  CHECK(first_of(model.session, NULL, NULL, 0, model.weights[0].value) == 1e-7f);
+  return size;
+}
+
+static void quantised_weights_leave_their_floats_on_disk(void) {
+  enum { TMPFS_MAGIC = 0x01021994 };
+  unsetenv("TMPDIR");
+  struct statfs system;
+  int has_disk = access("/var/tmp", W_OK) == 0 && statfs("/var/tmp", &system) == 0 &&
+                 system.f_type != TMPFS_MAGIC;
+  int megabytes = scaled(256);
+  long most = has_disk ? megabytes / 4 : megabytes + megabytes / 4;
+  CHECK(size_in_int8(megabytes / LAYER_MB) <= serving_size(most) + 2 * LAYER_MB);
+}
+
+static void quantised_weights_keep_their_floats_where_no_file_can_hold_them(void) {
+  setenv("TMPDIR", "/no/such/folder", 1);
+  CHECK(size_in_int8(2) >= 2 * LAYER_MB);
+  unsetenv("TMPDIR");
+  // A write past this limit would end the process with a signal.
+  struct rlimit limit = {1 << 20, 1 << 20};
+  CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+  CHECK(size_in_int8(2) >= 2 * LAYER_MB);
+}
+
 int main(void) {
   MEASURE(dense_weights_are_held_once);
   MEASURE(several_first_calls_at_once_derive_a_weight_once);
@@ -259,6 +303,8 @@ int main(void) {
   MEASURE(prefixes_of_a_variable_are_not_kept);
   MEASURE(many_slices_are_not_kept_and_need_no_stack_to_delete);
   MEASURE(a_long_chain_of_derived_weights_needs_no_stack_to_delete);
+  MEASURE(quantised_weights_leave_their_floats_on_disk);
+  MEASURE(quantised_weights_keep_their_floats_where_no_file_can_hold_them);
   RUN(a_packed_weight_reads_back_whole);
   return finish();
 }

@@ -6,6 +6,8 @@ mod block;
 mod inbox;
 pub mod pages;
 mod recycler;
+mod spill;
 
 pub use block::Block;
 pub use recycler::Recycler;
+pub use spill::Spill;

@@ -35,7 +35,7 @@ pub(crate) const ON_DEVICE: u8 = 8;
 pub(crate) const KEPT: u8 = 16;
 /// No slice of the elements is in use, since none has been taken after the sole owner set this.
 pub(crate) const UNREAD: u8 = 32;
-/// The pages of the elements have returned to the system, and a permutation among the forms holds
+/// The pages of the elements have returned to the system, and a replacement among the forms holds
 /// their values.
 pub(crate) const RELEASED: u8 = 64;
 
@@ -59,7 +59,7 @@ struct Header {
 }
 
 /// Proof that the lock on a buffer's pages is held.
-type PermutationGuard<'a> = MutexGuard<'a, Option<Arc<dyn Layout>>>;
+type ReplacementGuard<'a> = MutexGuard<'a, Option<Arc<dyn Layout>>>;
 
 /// A counted reference to storage.
 pub(crate) struct Buffer(NonNull<Header>);
@@ -272,18 +272,18 @@ impl Buffer {
     pub fn begin_read(&self) {
         let flags = self.header().flags.fetch_and(!UNREAD, Ordering::AcqRel);
         if flags & RELEASED != 0 {
-            self.restore_pages(&self.forms().permutation.lock());
+            self.restore_pages(&self.forms().replacement.lock());
         }
     }
 
-    /// Returns the pages of the elements to the system, if a permutation holds them and nobody
+    /// Returns the pages of the elements to the system, if a replacement holds them and nobody
     /// reads them.
-    pub fn release_pages(&self, permutation: &PermutationGuard) {
+    pub fn release_pages(&self, replacement: &ReplacementGuard) {
         let release = |flags: u8| {
             let is_free = flags & (UNREAD | RELEASED | EXPOSED) == UNREAD;
             is_free.then_some(flags | RELEASED)
         };
-        if permutation.is_none() {
+        if replacement.is_none() {
             return;
         }
         let flags = &self.header().flags;
@@ -296,14 +296,14 @@ impl Buffer {
     }
 
     /// Undoes [`release_pages`](Self::release_pages).
-    pub fn restore_pages(&self, permutation: &PermutationGuard) {
+    pub fn restore_pages(&self, replacement: &ReplacementGuard) {
         let is_released = self.flags() & RELEASED != 0;
-        if is_released && let Some(permutation) = &**permutation {
+        if is_released && let Some(replacement) = &**replacement {
             let len = self.byte_len() / size_of::<f32>();
             // SAFETY: only floats are released. While the flag is set no slice is in use, and
             // readers wait for the lock.
             let floats = unsafe { slice::from_raw_parts_mut(self.data().as_ptr().cast(), len) };
-            permutation.restore(floats);
+            replacement.restore(floats);
             self.forms().restore_count.fetch_add(1, Ordering::Relaxed);
             self.header().flags.fetch_and(!RELEASED, Ordering::Release);
         }

@@ -27,10 +27,10 @@ pub trait Form: Any + Send + Sync {
     fn bytes(&self) -> usize;
 }
 
-/// A form of a float tensor that may hold every element, in another order.
+/// A form of a float tensor that may be able to take its place, as a permutation can.
 pub trait Layout: Form {
     /// Whether [`restore`](Self::restore) can give the tensor back.
-    fn is_permutation(&self) -> bool;
+    fn replaces_original(&self) -> bool;
 
     /// Overwrites all of `original` with the elements that the form was made from.
     fn restore(&self, original: &mut [f32]);
@@ -80,7 +80,7 @@ pub(crate) struct Forms {
     entries: RwLock<Vec<Entry>>,
     /// The form that can give the source back. Whoever holds the lock may release or restore the
     /// source's pages.
-    pub permutation: Mutex<Option<Arc<dyn Layout>>>,
+    pub replacement: Mutex<Option<Arc<dyn Layout>>>,
     /// How many times the source has been handed out since its elements were last read.
     pub unread_count: AtomicU32,
     /// How many times the source's pages had to be restored.
@@ -93,7 +93,7 @@ impl Default for Forms {
         Forms {
             serial: COUNT.fetch_add(1, Ordering::Relaxed),
             entries: RwLock::default(),
-            permutation: Mutex::default(),
+            replacement: Mutex::default(),
             unread_count: AtomicU32::new(0),
             restore_count: AtomicU32::new(0),
         }

@@ -32,7 +32,7 @@ pub use element::{Bits, C64, C128, Element, Number, Real};
 pub use fallible::{
     HEADROOM, TryClone, TryCollect, TryGrow, keep_headroom, try_reserve, try_to_vec, try_vec,
 };
-pub use ferroflow_memory::Recycler;
+pub use ferroflow_memory::{Recycler, Spill};
 pub use forms::{Derived, Form, Layout};
 pub use half::{self, bf16, f16};
 pub use partial_shape::{Dim, PartialShape};

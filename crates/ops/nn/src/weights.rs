@@ -36,7 +36,7 @@ impl Form for PackedWeights {
 }
 
 impl Layout for PackedWeights {
-    fn is_permutation(&self) -> bool {
+    fn replaces_original(&self) -> bool {
         self.strides.is_some()
     }
 
@@ -69,7 +69,7 @@ impl Form for FilterWeights {
 }
 
 impl Layout for FilterWeights {
-    fn is_permutation(&self) -> bool {
+    fn replaces_original(&self) -> bool {
         self.0.replaces_original()
     }
 

@@ -1,9 +1,9 @@
 //! Tensors that serve many runs, and the forms that are kept of them.
 //!
-//! A weight is held once. When a kernel packs one into a permutation, the pages of the original
-//! return to the system, and the next reader of its elements has them written again. That is sound
-//! only if no slice of the elements is in use, which the `UNREAD` flag tracks: the sole owner sets
-//! it, and whoever takes a slice clears it.
+//! A weight is held once. When a kernel packs one into a form that can give it back, the pages of
+//! the original return to the system, and the next reader of its elements has them written again.
+//! That is sound only if no slice of the elements is in use, which the `UNREAD` flag tracks: the
+//! sole owner sets it, and whoever takes a slice clears it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -56,7 +56,7 @@ impl Tensor {
         }
         let wanted = UNREAD_USES << forms.restore_count.load(Relaxed).min(16);
         if forms.unread_count.fetch_add(1, Relaxed) >= wanted {
-            self.buffer.release_pages(&forms.permutation.lock());
+            self.buffer.release_pages(&forms.replacement.lock());
         }
     }
 
@@ -130,16 +130,16 @@ impl Tensor {
         if self.buffer.flags() & ON_DEVICE != 0 {
             return make(self.data()?).map(Arc::new);
         }
-        let mut permutation = forms.permutation.lock();
-        self.buffer.restore_pages(&permutation);
+        let mut replacement = forms.replacement.lock();
+        self.buffer.restore_pages(&replacement);
         // SAFETY: these are floats in the host's memory, whose pages nobody can release while the
         // lock is held.
         let floats = unsafe { std::slice::from_raw_parts(self.data.as_ptr().cast(), self.len) };
         let form = Arc::new(make(floats)?);
-        if form.is_permutation() {
-            *permutation = Some(form.clone());
+        if form.replaces_original() {
+            *replacement = Some(form.clone());
         }
-        self.buffer.release_pages(&permutation);
+        self.buffer.release_pages(&replacement);
         Ok(form)
     }
 
@@ -171,7 +171,7 @@ mod tests {
     }
 
     impl Layout for Reversed {
-        fn is_permutation(&self) -> bool {
+        fn replaces_original(&self) -> bool {
             true
         }
 

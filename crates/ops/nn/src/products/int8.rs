@@ -12,11 +12,28 @@ use crate::weights::IS_DETERMINISTIC;
 const MIN_WEIGHTS: usize = 1 << 16;
 const MIN_SIDE: usize = 64;
 
-struct QuantizedWeights(QuantizedMatrix);
+struct QuantizedWeights {
+    matrix: QuantizedMatrix,
+    /// The floats, which the codes cannot give back. A save or an update of the variable must see
+    /// them exactly. Without this copy they stay in memory.
+    original: Option<Spill>,
+}
 
 impl Form for QuantizedWeights {
     fn bytes(&self) -> usize {
-        self.0.bytes()
+        self.matrix.bytes()
+    }
+}
+
+impl Layout for QuantizedWeights {
+    fn replaces_original(&self) -> bool {
+        self.original.is_some()
+    }
+
+    fn restore(&self, original: &mut [f32]) {
+        if let Some(spill) = &self.original {
+            spill.read(bytemuck::cast_slice_mut(original));
+        }
     }
 }
 
@@ -61,16 +78,23 @@ impl Product {
         output: &mut Tensor,
         pool: &Pool,
     ) -> Result<()> {
-        let quantize = || {
-            let matrix = QuantizedMatrix::new(self.right(b.data()?)).map_err(out_of_memory)?;
-            Ok(QuantizedWeights(matrix))
+        let quantize =
+            |floats: &[f32]| QuantizedMatrix::new(self.right(floats)).map_err(out_of_memory);
+        let quantize_to_keep = |floats: &[f32]| {
+            Ok(QuantizedWeights {
+                matrix: quantize(floats)?,
+                original: Spill::write(bytemuck::cast_slice(floats)).ok(),
+            })
         };
-        let weights = match b.derived(&self.form_key(), quantize)? {
+        let weights = match b.laid_out(&self.form_key(), quantize_to_keep)? {
             Some(kept) => kept,
-            None => Derived::unkept(quantize()?),
+            None => Derived::unkept(QuantizedWeights {
+                matrix: quantize(b.data()?)?,
+                original: None,
+            }),
         };
         let inputs = &a.data()?[..output.len() / self.columns * self.depth];
-        quantized_gemm(pool, inputs, &weights.0, epilogue, output.data_mut()?)
+        quantized_gemm(pool, inputs, &weights.matrix, epilogue, output.data_mut()?)
             .map_err(out_of_memory)
     }
 }
