@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "eager.h"
+#include "floats.h"
 #include "guest.h"
 
 // The CPUs that the test started with.
@@ -218,6 +219,43 @@ static void a_quota_is_rounded_up(void) {
   check_quota(2, "50000 100000\n", 1);
 }
 
+// Runs two slow branches whose ops never split their work, so that only running them side by side
+// can start a worker. Returns the threads of the process.
+static long threads_of_two_branches(int inter_op_threads) {
+  TF_Graph *graph = TF_NewGraph();
+  TF_Output x = float_placeholder(graph, "x");
+  TF_Output left = unary(graph, "Unique", "left", x);
+  TF_Output right = unary(graph, "UniqueWithCounts", "right", x);
+  TF_OperationDescription *description = TF_NewOperation(graph, "Pack", "both");
+  TF_AddInputList(description, (TF_Output[]){unary(graph, "Size", "left_size", left),
+                                             unary(graph, "Size", "right_size", right)}, 2);
+  TF_Output sizes = finished(description);
+
+  Message config = with_int(EMPTY, CONFIG_INTRA_OP_THREADS, 2);
+  config = with_int(config, CONFIG_INTER_OP_THREADS, inter_op_threads);
+  TF_SessionOptions *options = TF_NewSessionOptions();
+  TF_SetConfig(options, config.bytes, config.length, status);
+  TF_Session *session = TF_NewSession(graph, options, status);
+  CHECK_OK();
+  const int64_t length = 200000;
+  uint64_t first = run_hash(session, x, random_floats(&length, 1, 1), sizes);
+  for (int run = 0; run < 12; run++) {
+    CHECK(run_hash(session, x, random_floats(&length, 1, 1), sizes) == first);
+  }
+  long threads = process_figure("Threads:");
+  delete_session(session);
+  TF_DeleteSessionOptions(options);
+  TF_DeleteGraph(graph);
+  return threads;
+}
+
+static void run_branches_both_ways(void) {
+  CHECK_EQ(threads_of_two_branches(1), 1);
+  CHECK_EQ(threads_of_two_branches(2), 2);
+}
+
+static void branches_run_side_by_side_unless_told_not_to(void) { in_child(run_branches_both_ways); }
+
 static int may_use_two_threads(void) {
   long threads = threads_of_a_run(2);
   FF_DeleteModel(model);
@@ -234,6 +272,7 @@ int main(void) {
   RUN(a_pinned_caller_does_not_pin_our_threads);
   RUN(a_confined_process_stays_inside_its_mask);
   RUN(spinning_can_be_turned_off);
+  RUN(branches_run_side_by_side_unless_told_not_to);
   RUN(a_quota_is_rounded_up);
   return finish();
 }

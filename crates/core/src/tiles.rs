@@ -51,7 +51,8 @@ pub fn fill(
     let unit_cost = row_cost.saturating_mul(tiling.rows_per_tile);
     pool.try_for_chunks(output.bytes_mut()?, unit, unit_cost, |first, mut rest| {
         let mut row = first * tiling.rows_per_tile;
-        with_reuse(|| {
+        // Each tile reuses the memory of the one before, on a worker too.
+        Recycler::with_reuse(|| {
             while !rest.is_empty() {
                 let (tile, rows) = tiling.tile(row, rest.len() / row_bytes);
                 let values = compute(&tile)?.cast(dtype)?;
@@ -69,15 +70,6 @@ pub fn fill(
         })
     })?;
     Ok(output)
-}
-
-/// Lets each tile reuse the memory of the one before, on a worker too.
-fn with_reuse(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    if Recycler::is_serving() {
-        work()
-    } else {
-        Recycler::default().scope(work)
-    }
 }
 
 /// Sees a shape as rows, each of which is the last axes that fit in a tile together.

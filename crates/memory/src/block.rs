@@ -86,9 +86,17 @@ impl Block {
     #[inline]
     pub fn give_back(self) {
         with_current(|recycler| match recycler {
+            Some(recycler) if self.is_stray() => recycler.keep_for_this_scope(self),
             Some(recycler) => recycler.keep(self),
             None => self.send_home(),
         });
+    }
+
+    /// Whether the block is large and belongs to no recycler. Its maker, such as a worker of the
+    /// pool, will allocate another in the next run, so keeping each would pile them up.
+    #[inline]
+    fn is_stray(&self) -> bool {
+        self.size > MAX_SMALL_BYTES && self.home.strong_count() == 0
     }
 
     fn send_home(self) {

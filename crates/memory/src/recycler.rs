@@ -105,6 +105,16 @@ impl Recycler {
         result
     }
 
+    /// Runs `f` with the thread's recycler, or with a passing one on a thread that has none, such
+    /// as a worker of the pool.
+    pub fn with_reuse<R>(f: impl FnOnce() -> R) -> R {
+        if Recycler::is_serving() {
+            f()
+        } else {
+            Recycler::default().scope(f)
+        }
+    }
+
     /// Runs work that happens once, such as deriving a weight. What it takes fits tightly, so it
     /// may be kept for good, and what it gives back returns to the system.
     pub fn without_reuse<R>(f: impl FnOnce() -> R) -> R {
@@ -325,6 +335,16 @@ mod tests {
 
         recycler.scope(|| take(MB).retire());
         assert_eq!(recycler.idle_bytes(), MB);
+    }
+
+    #[test]
+    fn blocks_from_another_thread_do_not_pile_up() {
+        let mut recycler = Recycler::default();
+        let make = || std::thread::spawn(|| Recycler::with_reuse(|| take(MB)));
+        for _ in 0..3 {
+            recycler.scope(|| make().join().unwrap().give_back());
+            assert_eq!(recycler.idle_bytes(), 0);
+        }
     }
 
     #[test]

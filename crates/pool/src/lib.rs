@@ -9,6 +9,7 @@ mod cgroup;
 mod cpus;
 mod workers;
 
+use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
 
 pub use cpus::{Cpus, available_cpus};
@@ -18,6 +19,16 @@ use workers::LazyWorkers;
 const MIN_CHUNK_COST: usize = 4_000;
 /// Several chunks per thread even out a worker that starts late or is preempted.
 const CHUNKS_PER_THREAD: usize = 4;
+
+thread_local! {
+    static SHARED_LOOPS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many loops this thread has offered to the workers of any pool. The difference over a kernel
+/// says whether it split its work, and how often.
+pub fn shared_loops() -> u64 {
+    SHARED_LOOPS.get()
+}
 
 /// Where a pool's workers run, and how they wait.
 #[derive(Clone, PartialEq, Eq)]
@@ -174,10 +185,12 @@ impl Pool {
     /// Runs the tasks on the workers, or on this thread alone if there are none or only one task.
     fn run(&self, tasks: usize, f: &(dyn Fn(usize) + Sync)) {
         let workers = || self.workers.get(self.threads - 1, &self.options);
-        if tasks < 2 || self.threads == 1 || !workers().try_run(tasks, f) {
-            for task in 0..tasks {
-                f(task);
-            }
+        if tasks >= 2 && self.threads > 1 && workers().try_run(tasks, f) {
+            SHARED_LOOPS.set(SHARED_LOOPS.get() + 1);
+            return;
+        }
+        for task in 0..tasks {
+            f(task);
         }
     }
 }
@@ -216,6 +229,15 @@ impl<T> SharedBase<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_loops_that_reach_the_workers_count_as_shared() {
+        for (threads, tasks, expected) in [(1, 8, 0), (2, 1, 0), (2, 8, 1)] {
+            let before = shared_loops();
+            Pool::new(threads).for_each(tasks, |_| {});
+            assert_eq!(shared_loops() - before, expected);
+        }
+    }
 
     #[test]
     fn chunks_are_worth_their_hand_off_and_even_out() {

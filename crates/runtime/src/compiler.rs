@@ -287,6 +287,12 @@ impl Compiler {
             .collect()
     }
 
+    /// Whether a function that a node runs does more than read state and compute.
+    pub(crate) fn callees_have_effects(&self, node: &Node) -> bool {
+        let summaries = self.callee_summaries(node);
+        summaries.iter().any(|summary| summary.has_effects)
+    }
+
     /// Whether a node may have to wait, as a dequeue does, or runs a function that may.
     pub(crate) fn may_wait(&self, node: &Node) -> bool {
         match &node.kind {

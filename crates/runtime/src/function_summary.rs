@@ -8,10 +8,24 @@ use ferroflow_core::kernel::Registry;
 use ferroflow_proto::{FunctionDef, OpDef};
 use hashbrown::HashSet;
 
+use crate::builtin::runs_functions;
+
+/// The ops that read state and change none.
+pub const STATE_READERS: [&str; 6] = [
+    "LookupTableFindV2",
+    "LookupTableSizeV2",
+    "ReadVariableOp",
+    "ResourceGather",
+    "ResourceGatherNd",
+    "VariableShape",
+];
+
 /// Facts about the ops that a function runs, itself or through the functions that it names.
 #[derive(Default)]
 pub struct FunctionSummary {
     pub may_wait: bool,
+    /// Whether an op may do more than read state and compute. An assertion counts as an effect.
+    pub has_effects: bool,
     /// Whether an op keeps a random stream in its kernel.
     pub has_random_ops: bool,
     /// Each op without a kernel, and a node that uses it.
@@ -40,10 +54,19 @@ impl FunctionSummary {
                 }
             } else if let Some(runnable) = registry.get(op).filter(|op| op.can_run()) {
                 summary.may_wait |= runnable.may_wait();
-                summary.has_random_ops |= registered_op(op).is_some_and(|def| has_seed(def));
-            } else if registered_op(op).is_some() {
-                let entry = summary.missing_kernels.entry(op.into());
-                entry.or_insert_with(|| user.into());
+                let def = registered_op(op);
+                summary.has_random_ops |= def.is_some_and(|def| has_seed(def));
+                // The effects of a call are those of its callees, which are on the stack.
+                if !runs_functions(op) && !STATE_READERS.contains(&op) {
+                    summary.has_effects |= def.is_none_or(|def| runnable.has_effects(def));
+                }
+            } else {
+                // It may be a function that was defined as a graph, whose ops are not known here.
+                summary.has_effects = true;
+                if registered_op(op).is_some() {
+                    let entry = summary.missing_kernels.entry(op.into());
+                    entry.or_insert_with(|| user.into());
+                }
             }
         }
         summary
@@ -70,6 +93,25 @@ mod tests {
         FunctionDef {
             node_def: ops.iter().map(node).collect(),
             ..FunctionDef::default()
+        }
+    }
+
+    #[test]
+    fn reading_state_is_no_effect() {
+        let cases: [(&[&str], bool); 7] = [
+            (&["Const", "MatMul", "Identity", "NoOp"], false),
+            (&["ReadVariableOp", "While", "TensorListSetItem"], false),
+            (&["AssignVariableOp"], true),
+            (&["Assign"], true),
+            (&["RandomUniform"], true),
+            (&["Assert"], true),
+            (&["unknown_function"], true),
+        ];
+        for (ops, expected) in cases {
+            let body = function(ops);
+            let resolve = |name: &str| (name == "body").then_some(&body);
+            let summary = FunctionSummary::of("body", compiler().registry(), &resolve);
+            assert_eq!(summary.has_effects, expected, "{ops:?}");
         }
     }
 

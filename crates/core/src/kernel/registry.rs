@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use ferroflow_proto::OpDef;
 use ferroflow_tensor::{DType, DTypeSet, Result, Tensor, Variant, ensure, status};
 
 use parking_lot::RwLock;
@@ -138,6 +139,13 @@ impl Op {
         };
         let selected = extension.select(attrs, self.is_built_in() && fits.is_ok())?;
         Ok(selected.map(|selected| (&**extension, selected)))
+    }
+
+    /// Whether a node of this op may read or change state, or wait. A plugin's kernel may do
+    /// anything. The functions that the node names are not examined.
+    pub fn has_effects(&self, def: &OpDef) -> bool {
+        let takes_ref = def.input_arg.iter().any(|arg| arg.is_ref);
+        self.waits || self.impure || self.is_extended() || def.is_stateful || takes_ref
     }
 
     /// Whether the node's kernel only maps values to values, so that it may run early, once, or not

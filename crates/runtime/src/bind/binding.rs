@@ -4,13 +4,16 @@
 //! prepared. Every use of a shape is guarded, since the shape of a value can depend on other
 //! values. Past a guard that fails, the plain steps run.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ferroflow_core::kernel::Run;
-use ferroflow_tensor::{Result, Shape, Tensor};
+use ferroflow_tensor::{Result, Shape, Tensor, try_reserve};
 
-use crate::exec::{Memory, PreparedStep, Step};
+use super::branches::Timing;
+use super::fork::Fork;
+use crate::exec::{Memory, Plan, PreparedStep, Step};
+use crate::threads::max_lanes;
 
 /// Says which runs a binding serves.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,44 +60,111 @@ pub struct Binding {
     /// Every known value, even one that no instruction sets. The plain steps need them all after a
     /// guard fails.
     pub known: Vec<KnownValue>,
+    /// The ranges of instructions whose branches may run side by side. The first run finds them.
+    pub forks: OnceLock<Box<[Fork]>>,
     /// A guard has failed, so the next run records another.
     pub is_stale: AtomicBool,
+}
+
+/// Runs instructions until a guard fails, and then returns the index of its step.
+pub fn run_in_order(
+    instructions: &[Instruction],
+    steps: &[Step],
+    memory: &mut Memory,
+    run: &Arc<Run>,
+) -> Result<Option<usize>> {
+    for instruction in instructions {
+        let index = instruction.step;
+        let step = &steps[index];
+        let is_violated = |(slot, shape): &(u32, Shape)| {
+            let value = memory.slots[*slot as usize].as_ref();
+            // A dead value stops the step before its kernel.
+            value.is_some_and(|value| value.shape() != shape)
+        };
+        if instruction.guards.iter().any(is_violated) {
+            return Ok(Some(index));
+        }
+        match &instruction.work {
+            Work::Plain => step.run(index, memory, run)?,
+            Work::Prepared(kernel) => step.run_prepared(kernel, index, memory, run)?,
+            Work::View(shape) => step.reshape(shape, memory)?,
+            Work::Known(values) => {
+                step.release(memory);
+                for (slot, value) in values {
+                    memory.slots[*slot as usize] = Some(value.clone());
+                }
+            }
+        }
+    }
+    Ok(None)
 }
 
 impl Binding {
     /// Runs the instructions. If a guard fails, returns the index of its step, and leaves the slots
     /// ready for the plain steps from there on.
     #[inline]
-    pub fn run(
+    pub fn run(&self, plan: &Plan, memory: &mut Memory, run: &Arc<Run>) -> Result<Option<usize>> {
+        // A trace times one step after another.
+        let violated = match self.forks.get() {
+            Some(forks) if !forks.is_empty() && !memory.is_traced => {
+                self.run_with_forks(forks, plan, memory, run)?
+            }
+            None if !memory.is_traced => self.run_and_find_forks(plan, memory, run)?,
+            _ => run_in_order(&self.instructions, &plan.steps, memory, run)?,
+        };
+        if let Some(index) = violated {
+            self.abandon(&plan.steps[..index], memory);
+        }
+        Ok(violated)
+    }
+
+    #[inline(never)]
+    fn run_with_forks(
         &self,
-        steps: &[Step],
+        forks: &[Fork],
+        plan: &Plan,
         memory: &mut Memory,
         run: &Arc<Run>,
     ) -> Result<Option<usize>> {
-        for instruction in &self.instructions {
-            let index = instruction.step;
-            let step = &steps[index];
-            let is_violated = |(slot, shape): &(u32, Shape)| {
-                let value = memory.slots[*slot as usize].as_ref();
-                // A dead value stops the step before its kernel.
-                value.is_some_and(|value| value.shape() != shape)
-            };
-            if instruction.guards.iter().any(is_violated) {
-                self.abandon(&steps[..index], memory);
+        let mut done = 0;
+        for fork in forks {
+            let before = &self.instructions[done..fork.range.start];
+            if let Some(index) = run_in_order(before, &plan.steps, memory, run)? {
                 return Ok(Some(index));
             }
-            match &instruction.work {
-                Work::Plain => step.run(index, memory, run)?,
-                Work::Prepared(kernel) => step.run_prepared(kernel, index, memory, run)?,
-                Work::View(shape) => step.reshape(shape, memory)?,
-                Work::Known(values) => {
-                    step.release(memory);
-                    for (slot, value) in values {
-                        memory.slots[*slot as usize] = Some(value.clone());
-                    }
-                }
+            if let Some(index) = fork.run(&self.instructions, plan, memory, run)? {
+                return Ok(Some(index));
             }
+            done = fork.range.end;
         }
+        run_in_order(&self.instructions[done..], &plan.steps, memory, run)
+    }
+
+    /// The first run of a binding, which times each instruction if the run has several threads.
+    #[cold]
+    fn run_and_find_forks(
+        &self,
+        plan: &Plan,
+        memory: &mut Memory,
+        run: &Arc<Run>,
+    ) -> Result<Option<usize>> {
+        let max_lanes = max_lanes(run.environment());
+        if max_lanes == 1 {
+            self.forks.get_or_init(Box::default);
+            return run_in_order(&self.instructions, &plan.steps, memory, run);
+        }
+
+        let mut timings = try_reserve(self.instructions.len())?;
+        for instruction in self.instructions.chunks(1) {
+            let (outcome, timing) =
+                Timing::of(|| run_in_order(instruction, &plan.steps, memory, run));
+            if let Some(index) = outcome? {
+                return Ok(Some(index));
+            }
+            timings.push(timing);
+        }
+        let forks = Fork::find_all(&self.instructions, &timings, plan, max_lanes)?;
+        self.forks.get_or_init(|| forks);
         Ok(None)
     }
 

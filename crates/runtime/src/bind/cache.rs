@@ -128,7 +128,7 @@ impl Bindings {
         };
         match lookup {
             Lookup::Found(binding) => {
-                if let Some(index) = binding.run(&plan.steps, memory, run)? {
+                if let Some(index) = binding.run(plan, memory, run)? {
                     self.note_varying(plan, index);
                     return plan.run_steps(index..plan.steps.len(), memory, run);
                 }
@@ -167,6 +167,7 @@ mod tests {
                 key,
                 instructions: Vec::new(),
                 known: Vec::new(),
+                forks: Default::default(),
                 is_stale: false.into(),
             }));
         }

@@ -2,10 +2,13 @@
 //!
 //! `weights` caches what is computed from variables, until one of them changes. `binding` is a plan
 //! specialised to one set of input shapes, which `recorder` makes by tracing a run and `cache`
-//! keeps.
+//! keeps. `branches` finds the parts of a binding that do not depend on each other, and `fork` runs
+//! them side by side.
 
 mod binding;
+mod branches;
 mod cache;
+mod fork;
 mod recorder;
 mod weights;
 

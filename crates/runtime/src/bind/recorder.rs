@@ -3,8 +3,8 @@
 //! The shapes are those that the kernels give, so there is no second set of shape rules that could
 //! disagree with them.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use ferroflow_core::kernel::Run;
 use ferroflow_tensor::{DTypeSet, MAX_RANK, Result, Tensor, try_reserve};
@@ -67,6 +67,7 @@ pub fn record(
         key,
         instructions,
         known: recorder.known,
+        forks: OnceLock::new(),
         is_stale: AtomicBool::new(false),
     })
 }

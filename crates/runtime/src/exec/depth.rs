@@ -26,6 +26,18 @@ pub fn depth() -> u32 {
     DEPTH.get()
 }
 
+/// Runs work that another thread has handed over, at the depth that it had there.
+pub fn at_depth<R>(depth: u32, work: impl FnOnce() -> R) -> R {
+    struct Restore(u32);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            DEPTH.set(self.0);
+        }
+    }
+    let _restore = Restore(DEPTH.replace(depth));
+    work()
+}
+
 /// Counts as one level for as long as it lives.
 pub struct Depth;
 

@@ -20,6 +20,7 @@ use ferroflow_tensor::{DType, Result, Tensor, ensure, status};
 use parking_lot::Mutex;
 
 use self::depth::Depth;
+pub(crate) use self::depth::at_depth;
 pub use self::depth::depth;
 pub use self::frame_loop::Loop;
 pub use self::fused::{FusedStep, PreparedStep};
@@ -71,7 +72,7 @@ pub struct Memory {
     /// The next run is likely to have the same shapes, and then takes no lock to find this.
     pub(crate) last_binding: Option<Arc<Binding>>,
     /// Whether the steps go into a trace.
-    is_traced: bool,
+    pub(crate) is_traced: bool,
 }
 
 /// Memory that goes back to its plan when it is dropped.
@@ -228,6 +229,11 @@ pub fn finish_now<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 impl<M: DerefMut<Target = Memory>> Frame<'_, M> {
+    /// For a caller that runs some of the steps itself.
+    pub(crate) fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
     /// `None` is a dead value.
     #[inline]
     pub fn set_argument(&mut self, index: usize, value: Option<Tensor>) {

@@ -66,6 +66,8 @@ pub struct Step {
     /// `None` for a step that always runs when the walk reaches it.
     pub gate: Option<Box<Gate>>,
     pub role: Role,
+    /// Whether it has outputs and no other effect, so that it may run on any thread, and again.
+    pub only_reads: bool,
 }
 
 impl Step {

@@ -8,11 +8,14 @@ use ferroflow_tensor::{Result, bail};
 use super::ir::{Ir, Kind, Node};
 use super::readiness::{Readiness, readiness};
 use super::slots::SlotAllocator;
+use super::sparse_reads::SPARSE_READERS;
 use super::uploads::upload_kernel;
 use super::weight_stage::is_read;
 use crate::Compiler;
 use crate::bind::{Bindings, Role, WeightStage};
+use crate::builtin::runs_functions;
 use crate::exec::{Action, FusedStep, Gate, Loop, NO_SLOT, Plan, Step};
+use crate::function_summary::STATE_READERS;
 
 /// Lays out a sorted graph as a plan, in the order of its nodes.
 pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
@@ -40,13 +43,24 @@ pub fn schedule(ir: Ir, compiler: &Arc<Compiler>) -> Result<Plan> {
         }
     }
 
-    let gains = |step: &Step| matches!(step.role, Role::ShapeOf | Role::MayBeView | Role::Fused(_));
-    if compiler.rewrites().optimizes && !plan.waits && plan.steps[plan.body()].iter().any(gains) {
+    if compiler.rewrites().optimizes && !plan.waits && gains_by_binding(&plan.steps[plan.body()]) {
         plan.bindings = Some(Bindings::new(&plan.arguments));
     }
     plan.results = ir.results.iter().map(|&port| slots.read(port)).collect();
     plan.slot_count = slots.count();
     Ok(plan)
+}
+
+/// Whether the steps have shapes to specialise, or branches that might run side by side.
+fn gains_by_binding(steps: &[Step]) -> bool {
+    let has_shapes =
+        |step: &Step| matches!(step.role, Role::ShapeOf | Role::MayBeView | Role::Fused(_));
+    let are_independent = |(first, second): (&Step, &Step)| {
+        let mut slots = second.arguments.iter().map(|argument| argument.slot);
+        first.only_reads && second.only_reads && !slots.any(|slot| first.outputs.contains(&slot))
+    };
+    let mut neighbours = steps.iter().zip(steps.iter().skip(1));
+    steps.iter().any(has_shapes) || neighbours.any(are_independent)
 }
 
 /// A plan with its constants and arguments, and no step yet. The constants get the first slots.
@@ -142,6 +156,7 @@ fn make_step(
 
     let info = node.info.clone();
     let mut role = if gate.is_some() { Role::Plain } else { role };
+    let only_reads = gate.is_none() && only_reads(&node, compiler);
     let action = action_of(node, &mut role, compiler)?;
     Ok(Step {
         action,
@@ -151,7 +166,29 @@ fn make_step(
         release,
         gate,
         role,
+        only_reads,
     })
+}
+
+/// Whether a node has outputs and no other effect. A GPU has one queue, so none counts there.
+fn only_reads(node: &Node, compiler: &Compiler) -> bool {
+    if node.info.outputs.is_empty() || !compiler.placer().gpus.is_empty() {
+        return false;
+    }
+    let has_plugin_kernel = || {
+        compiler
+            .registry()
+            .get(node.op())
+            .is_some_and(|op| op.is_extended())
+    };
+    match node.kind {
+        Kind::Op if runs_functions(node.op()) => !compiler.callees_have_effects(node),
+        Kind::Op if has_plugin_kernel() => false,
+        Kind::Op => node.is_pure() || STATE_READERS.contains(&node.op()),
+        Kind::Kernel { .. } => SPARSE_READERS.contains(&node.info.op()),
+        Kind::Fused(_) | Kind::Forward | Kind::Deref => true,
+        _ => false,
+    }
 }
 
 /// Makes the node's kernel, if it has one. A fused op also gets its `role`, which holds that
