@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 
 #include "eager.h"
-#include "floats.h"
 #include "guest.h"
 
 // The CPUs that the test started with.
@@ -219,17 +218,16 @@ static void a_quota_is_rounded_up(void) {
   check_quota(2, "50000 100000\n", 1);
 }
 
-// Runs two slow branches whose ops never split their work, so that only running them side by side
+// Runs two slow branches whose ops do not split their work, so that only running them side by side
 // can start a worker. Returns the threads of the process.
 static long threads_of_two_branches(int inter_op_threads) {
   TF_Graph *graph = TF_NewGraph();
-  TF_Output x = float_placeholder(graph, "x");
+  TF_Output x = placeholder(graph, "x");
   TF_Output left = unary(graph, "Unique", "left", x);
   TF_Output right = unary(graph, "UniqueWithCounts", "right", x);
-  TF_OperationDescription *description = TF_NewOperation(graph, "Pack", "both");
-  TF_AddInputList(description, (TF_Output[]){unary(graph, "Size", "left_size", left),
-                                             unary(graph, "Size", "right_size", right)}, 2);
-  TF_Output sizes = finished(description);
+  TF_Output left_size = unary(graph, "Size", "left_size", left);
+  TF_Output right_size = unary(graph, "Size", "right_size", right);
+  TF_Output sum = binary(graph, "AddV2", "sum", left_size, right_size);
 
   Message config = with_int(EMPTY, CONFIG_INTRA_OP_THREADS, 2);
   config = with_int(config, CONFIG_INTER_OP_THREADS, inter_op_threads);
@@ -238,10 +236,15 @@ static long threads_of_two_branches(int inter_op_threads) {
   TF_Session *session = TF_NewSession(graph, options, status);
   CHECK_OK();
   const int64_t length = 200000;
-  uint64_t first = run_hash(session, x, random_floats(&length, 1, 1), sizes);
+  TF_Tensor *value = TF_AllocateTensor(TF_INT32, &length, 1, length * sizeof(int32_t));
+  for (int i = 0; i < length; i++) ((int32_t *)TF_TensorData(value))[i] = i % 7;
   for (int run = 0; run < 12; run++) {
-    CHECK(run_hash(session, x, random_floats(&length, 1, 1), sizes) == first);
+    TF_Tensor *result;
+    TF_SessionRun(session, NULL, &x, &value, 1, &sum, &result, 1, NULL, 0, NULL, status);
+    CHECK_OK();
+    CHECK_EQ(take_int(result), 7 + 7);
   }
+  TF_DeleteTensor(value);
   long threads = process_figure("Threads:");
   delete_session(session);
   TF_DeleteSessionOptions(options);
