@@ -148,9 +148,9 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The end of the best range from `start`, if one saves enough. Past `last_reader`, the search
-    /// stops once the branches have joined.
-    fn best_end(&mut self, start: usize, last_reader: usize) -> Option<usize> {
+    /// The end of the best range from `start`, if one saves enough. `heads` are the first tasks of
+    /// the branches, in order, if they are known. The search then stops once they have all joined.
+    fn best_end(&mut self, start: usize, mut heads: &[usize]) -> Option<usize> {
         let mut components = Components::starting_at(start);
         let mut best_saving = MIN_SAVING;
         let mut best_end = None;
@@ -166,7 +166,13 @@ impl Search<'_> {
                 best_saving = saving;
                 best_end = Some(index + 1);
             }
-            if index >= last_reader && saving < MIN_SAVING {
+            while let [first, second, ..] = *heads
+                && second <= index
+                && components.root(first - start) == components.root(second - start)
+            {
+                heads = &heads[1..];
+            }
+            if heads.len() == 1 {
                 break;
             }
         }
@@ -185,12 +191,12 @@ impl Search<'_> {
     }
 }
 
-/// The first and the last reader of each task that has one.
-fn readers(tasks: &[Task]) -> Vec<Option<(usize, usize)>> {
-    let mut readers = vec![None; tasks.len()];
+/// The tasks that read each task, in order.
+fn readers(tasks: &[Task]) -> Vec<SmallVec<[usize; 2]>> {
+    let mut readers = vec![SmallVec::new(); tasks.len()];
     for (index, task) in tasks.iter().enumerate() {
         for &source in &task.sources {
-            readers[source].get_or_insert((index, index)).1 = index;
+            readers[source].push(index);
         }
     }
     readers
@@ -210,12 +216,11 @@ pub fn find_splits(tasks: &[Task], max_lanes: usize) -> Vec<Split> {
     let mut is_fresh = true;
     while start < tasks.len() {
         let end = if is_fresh {
-            search.best_end(start, tasks.len())
+            search.best_end(start, &[])
+        } else if readers[start - 1].len() > 1 {
+            search.best_end(start, &readers[start - 1])
         } else {
-            match readers[start - 1] {
-                Some((first, last)) if first < last => search.best_end(start, last),
-                _ => None,
-            }
+            None
         };
         is_fresh = end.is_some() || !tasks[start].is_movable;
         if let Some(end) = end {
@@ -260,6 +265,19 @@ mod tests {
             lanes: vec![vec![1, 3], vec![2, 4]],
         };
         assert_eq!(find_splits(&diamond, 8), [expected]);
+    }
+
+    #[test]
+    fn a_branch_may_begin_with_short_tasks() {
+        let two_directions = tasks(&[
+            (1, &[]),
+            (900, &[0]),
+            (5, &[0]),
+            (5, &[2]),
+            (900, &[3]),
+            (5, &[1, 4]),
+        ]);
+        assert_eq!(lanes(&two_directions, 2), [[vec![2, 3, 4], vec![1]]]);
     }
 
     #[test]
