@@ -260,7 +260,7 @@ mod tests {
     use ferroflow_proto::{Bytes, TensorProto};
 
     use super::*;
-    use crate::protobuf::schema::read_descriptors;
+    use crate::protobuf::descriptors::read_descriptors;
 
     const DTYPES: [DType; 4] = [DType::Int32, DType::Float, DType::String, DType::Int64];
 

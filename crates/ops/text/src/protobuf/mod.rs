@@ -1,6 +1,7 @@
 //! Reading and writing chosen fields of any protobuf message whose schema is known.
 
 mod decode;
+mod descriptors;
 mod encode;
 mod schema;
 

@@ -6,42 +6,13 @@
 use ferroflow_core::prelude::*;
 use ferroflow_files::{fs, path};
 use ferroflow_proto::prost::encoding::WireType;
-use ferroflow_proto::prost_reflect::{DescriptorPool, Kind, MessageDescriptor, Value};
-use ferroflow_proto::{Bytes, text, wire};
+use ferroflow_proto::prost_reflect::{Kind, MessageDescriptor, Value};
+use ferroflow_proto::{Bytes, text};
 
-use crate::strings::excerpt;
+use super::descriptors::read_descriptors;
 
 /// About how many times larger descriptors and dynamic messages are in memory than serialised.
 pub const EXPANSION: usize = 64;
-
-/// The numbers of `FileDescriptorSet.file` and `FileDescriptorProto.syntax`.
-const SET_FILE: u32 = 1;
-const FILE_SYNTAX: u32 = 12;
-
-/// The payloads of a message's fields of one number. Damage ends them, and is left for the decoder
-/// to report.
-fn payloads(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> {
-    let fields = wire::delimited_fields(message).flatten();
-    fields
-        .filter(move |(found, _)| *found == number)
-        .map(|(_, range)| &message[range])
-}
-
-/// The schemas of a serialised `FileDescriptorSet`.
-pub fn read_descriptors(descriptors: &[u8]) -> Result<DescriptorPool> {
-    // prost-reflect panics as it reports a syntax that it does not know.
-    for syntax in payloads(descriptors, SET_FILE).flat_map(|file| payloads(file, FILE_SYNTAX)) {
-        ensure!(
-            matches!(syntax, b"proto2" | b"proto3"),
-            Unimplemented,
-            "descriptors of the syntax {} cannot be read",
-            excerpt(syntax)
-        );
-    }
-    require_room(descriptors.len(), EXPANSION, "reading protobuf descriptors")?;
-    text::pool_of(descriptors)
-        .map_err(|error| status!("descriptor_source is not a valid FileDescriptorSet: {error}"))
-}
 
 /// The descriptor that a node's `descriptor_source` and `message_type` name.
 pub fn message_type(node: &NodeInfo) -> Result<MessageDescriptor> {
